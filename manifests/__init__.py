@@ -1,0 +1,1 @@
+"""Manifests, the Dockerfile and example configs."""

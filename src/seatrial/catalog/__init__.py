@@ -1,0 +1,5 @@
+"""The YAML catalog: causes, instance types, GPU models and floors."""
+
+from .cause import Cause, causes, finding
+
+__all__ = ["Cause", "causes", "finding"]

@@ -1,0 +1,63 @@
+"""The `seatrial` command. Only the chosen subcommand's module is imported, which keeps --help fast.
+
+Each module has `add_arguments(parser)` and `main(args) -> int`.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+COMMANDS = {
+    "run": "run the checks and write a report",
+}
+EXIT_USAGE = 4
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(EXIT_USAGE, f"{self.format_usage()}{self.prog}: {message}\n")
+
+
+class ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print("seatrial", version("seatrial"))
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = Parser(
+        prog="seatrial", description="Prove that a GPU cluster can train and recover, or name the node and the cause."
+    )
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return _run_command(parser.parse_args(words[:1]).command, words[1:])
+
+
+def _run_command(name: str, words: list[str]) -> int:
+    from ..errors import FindingsError, UsageError
+
+    module = import_module(f"{__name__}.{name}")
+    parser = Parser(prog=f"seatrial {name}", description=module.__doc__, allow_abbrev=False)
+    module.add_arguments(parser)
+    passed_on: list[str] = []
+    if "--" in words and parser.get_default("passed_on") is not None:
+        words, passed_on = words[: words.index("--")], words[words.index("--") + 1 :]
+    args = parser.parse_intermixed_args(words, argparse.Namespace(passed_on=passed_on))
+    try:
+        return int(module.main(args))
+    except UsageError as error:
+        print(f"seatrial: {error}", file=sys.stderr)
+        return EXIT_USAGE
+    except FindingsError as error:
+        for finding in error.findings:
+            print(f"seatrial: {finding.cause}: {finding.message}\n  {finding.action}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 2

@@ -1,0 +1,53 @@
+"""The keys of seatrial.yaml."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from ..results import Fabric, Level
+from .base import Names, Seconds, Section, Text
+from .kubernetes import KubernetesKeys
+from .recovery import Recovery
+from .workloads import WorkloadKeys
+
+TargetName = Literal["local", "k8s", "eks", "slurm"]
+
+
+class Nodes(Section):
+    names: Names | None = Field(None, min_length=1, description="Check these nodes only.")
+    selector: str | None = Field(None, description="Check the nodes that match this label selector.")
+    count: int | None = Field(None, ge=1, description="The least number of nodes. On `local`, how many to make.")
+    gpus: int | None = Field(None, ge=0, description="GPUs expected on each node.")
+    fabric_devices: int | None = Field(None, ge=1, description="EFA or InfiniBand devices expected on each node.")
+
+
+class Storage(Section):
+    path: str | None = Field(None, description="A folder that every node sees.")
+    claim: str | None = Field(None, description="The PersistentVolumeClaim to mount at `path`.")
+    keep: bool = Field(False, description="Keep this run's checkpoints under `path`.")
+
+
+class Timeouts(Section):
+    run: Seconds | None = Field(None, description="Seconds for the whole run: 2 hours, or 12 at level `full`.")
+    start: Seconds = Field(900, description="Seconds for nodes to be granted and workers to start.")
+    collective: Seconds = Field(180, description="Seconds for one collective, imports included.")
+    job: Seconds = Field(1800, description="Seconds for one training or evaluation job.")
+
+
+class Config(KubernetesKeys, WorkloadKeys):
+    target: TargetName = Field("local", description="Where the checks run.")
+    cluster: str | None = Field(None, description="Refuse any cluster but this one.")
+    level: Level = Field("standard", description="How much to run.")
+    strict: bool = Field(False, description="Fail on warnings.")
+    idle_only: bool = Field(False, description="Take nodes with a GPU in use out of the scope.")
+    report_dir: Path = Field(Path("reports"), description="Where runs are written.")
+    device: Literal["auto", "cuda", "cpu"] = Field("auto", description="On a cluster, `auto` is never `cpu`.")
+    fabric: Fabric | None = Field(None, description="What traffic between nodes must use.")
+    image: str | None = Field(None, description="The container image of the workers.")
+    python: str | None = Field(None, description="The Python on the nodes: `python3`, or this one on `local`.")
+    env: dict[str, Text] = Field({}, description="Variables for every job.")
+    nodes: Nodes = Nodes()
+    storage: Storage = Storage()
+    timeouts: Timeouts = Timeouts()
+    recovery: Recovery = Recovery()

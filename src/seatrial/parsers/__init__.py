@@ -1,0 +1,1 @@
+"""Pure functions from the text that tools print to facts."""

@@ -1,0 +1,123 @@
+"""What a run found: the models behind run.json, and the rules for status and verdict."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Severity = Literal["fail", "unknown", "warn"]
+Confidence = Literal["proven", "suspected"]
+Status = Literal["pass", "warn", "fail", "unknown", "blocked", "skipped"]
+Verdict = Literal["pass", "fail", "unknown"]
+Level = Literal["quick", "standard", "full"]
+Fabric = Literal["efa", "ib", "socket"]
+
+SEVERITIES: tuple[Severity, ...] = ("fail", "unknown", "warn")
+LEVELS: tuple[Level, ...] = ("quick", "standard", "full")
+
+
+class Finding(BaseModel):
+    """One cause, where it started, and what to do about it."""
+
+    cause: str
+    severity: Severity
+    confidence: Confidence = "proven"
+    nodes: list[str] = Field(default=[], description="The culprits only.")
+    involved: list[str] = Field(default=[], description="Nodes that cannot be told apart.")
+    message: str
+    action: str
+    evidence: list[str] = Field(default=[], description="Files, as PATH or PATH:LINE.")
+    excerpt: str | None = Field(default=None, description="The evidence line itself.")
+    consequences: list["Finding"] = []
+
+
+class Metric(BaseModel):
+    """A measured figure. Labels tell apart figures of one name and node, such as a GPU or a message size."""
+
+    name: str
+    value: float = Field(allow_inf_nan=False)
+    unit: str
+    node: str | None = None
+    labels: dict[str, str] = {}
+    better: Literal["higher", "lower"] | None = None
+
+
+class Judgement(BaseModel):
+    """What a judge makes of some evidence. Judgements add up with `+`."""
+
+    findings: list[Finding] = []
+    metrics: list[Metric] = []
+    notes: list[str] = Field(default=[], description="What was proven, and the limits of that proof.")
+    details: dict[str, list[dict[str, Any]]] = Field(default={}, description="Named tables, for reports to draw.")
+
+    def __add__(self, other: "Judgement") -> "Judgement":
+        return Judgement(
+            findings=self.findings + other.findings,
+            metrics=self.metrics + other.metrics,
+            notes=list(dict.fromkeys(self.notes + other.notes)),
+            details={
+                name: self.details.get(name, []) + other.details.get(name, []) for name in self.details | other.details
+            },
+        )
+
+
+class CheckResult(Judgement):
+    """The outcome of one check."""
+
+    id: str
+    status: Status
+    seconds: float = 0.0
+    description: str = ""
+    reason: str | None = Field(default=None, description="Why the check is blocked, skipped or unfinished.")
+    nodes: list[str] = Field(default=[], description="The nodes that the check covered.")
+
+
+class Run(BaseModel):
+    """The content of run.json."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    schema_version: int = Field(default=1, alias="schema")
+    run_id: str
+    version: str = ""
+    target: str
+    cluster: str | None = None
+    level: Level
+    strict: bool = False
+    device: str | None = None
+    verdict: Verdict = "unknown"
+    started: datetime
+    seconds: float = 0.0
+    finished: bool = False
+    nodes: list[str] = Field(default=[], description="The scope.")
+    not_checked: dict[str, str] = Field(default={}, description="Nodes in the scope that could not be used, and why.")
+    out_of_scope: dict[str, str] = Field(default={}, description="Nodes that --idle-only set aside, and why.")
+    left_out: list[str] = Field(default=[], description="Checks that were not selected.")
+    notes: list[str] = []
+    added_env: dict[str, list[str]] = Field(default={}, description="Variables that seatrial set, with their values.")
+    findings: list[Finding] = Field(default=[], description="Findings about the run itself, such as a failed clean-up.")
+    checks: list[CheckResult] = []
+
+    def all_findings(self) -> list[Finding]:
+        """The root cause first: by severity, then from the lowest layer up."""
+        found = [finding for check in self.checks for finding in check.findings] + self.findings
+        return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def status_of(findings: Iterable[Finding], *, strict: bool = False) -> Status:
+    """The status of a check that ran to its end."""
+    present = {finding.severity for finding in findings}
+    if strict and "warn" in present:
+        return "fail"
+    return next((severity for severity in SEVERITIES if severity in present), "pass")
+
+
+def verdict_of(run: Run) -> Verdict:
+    statuses = {check.status for check in run.checks}
+    if run.findings:
+        statuses |= {status_of(run.findings, strict=run.strict)} - {"warn"}
+    if "fail" in statuses:
+        return "fail"
+    proven = run.finished and not run.not_checked and statuses & {"pass", "warn"}
+    return "pass" if proven and not statuses & {"unknown", "blocked"} else "unknown"

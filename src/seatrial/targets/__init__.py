@@ -1,0 +1,21 @@
+"""The places where checks can run. A target's module, with its client, is imported only when it is chosen."""
+
+from pkgutil import resolve_name
+
+from ..config import Config
+from ..waiting import Waiter
+from .base import Channel, Profile, Seat, Target
+
+__all__ = ["Channel", "Profile", "Seat", "Target", "make_target"]
+
+_CLASSES = {
+    "local": "local:LocalTarget",
+    "k8s": "k8s:KubernetesTarget",
+    "eks": "k8s:EksTarget",
+    "slurm": "slurm:SlurmTarget",
+}
+
+
+def make_target(config: Config, run_id: str, waiter: Waiter) -> Target:
+    target: Target = resolve_name(f"{__name__}.{_CLASSES[config.target]}")(config, run_id, waiter)
+    return target

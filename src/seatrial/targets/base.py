@@ -1,0 +1,74 @@
+"""The interface between the checks and a scheduler."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..config import Config
+from ..inventory import Inventory
+from ..results import Finding
+from ..waiting import Waiter
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The kind of worker that a job needs. A node has one at a time."""
+
+    image: str | None = None  # None is the configured image
+    online: bool = False  # downloads need a way out of local's private network
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A node that is held, and what jobs need to know to run on it."""
+
+    address: str  # where other nodes reach it
+    shared_dir: str | None = None  # this run's own folder on storage that all nodes see
+    env: Mapping[str, str] = field(default_factory=dict)  # added to every job, and listed in the report
+
+
+class Channel(Protocol):
+    """The standard input and output of a worker. Raises OSError when broken, TimeoutError when silent."""
+
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self, timeout: float) -> bytes:
+        """Some bytes, at least one."""
+
+    def close(self) -> None: ...
+
+
+class Target(ABC):
+    """Lists nodes, holds them, and connects to the worker on each.
+
+    Making one touches nothing. What goes wrong in a known way raises FindingsError.
+    """
+
+    def __init__(self, config: Config, run_id: str, waiter: Waiter) -> None:
+        self.config = config
+        self.run_id = run_id
+        self.waiter = waiter
+
+    @abstractmethod
+    def inventory(self) -> Inventory:
+        """Reads the control plane, and creates nothing."""
+
+    @abstractmethod
+    def hold(self, nodes: Sequence[str], profile: Profile) -> Mapping[str, Seat | Finding]:
+        """Takes the nodes side by side, after listing unmet prerequisites. A Finding says why one cannot be had."""
+
+    @abstractmethod
+    def connect(self, node: str) -> Channel:
+        """A channel to a held node's worker. Called again, from any thread, after a channel breaks.
+
+        Raises OSError if another try may work, and FindingsError if the worker is gone for good.
+        """
+
+    @abstractmethod
+    def release(self, nodes: Sequence[str]) -> None:
+        """Ends the workers on these nodes, without their help if need be, and sees them gone."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Removes all that this run made, and sees it gone. Runs after the deadline and after Ctrl-C too."""
