@@ -1,13 +1,46 @@
-"""The causes that a finding can name, read from causes/*.yaml."""
+"""The causes that a finding can name, read from causes/*.yaml and from the user's own files."""
 
+import os
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from ..results import Confidence, Finding, Severity
+from ..errors import UsageError
+from ..results import Confidence, Fabric, Finding, Severity
+
+SHIPPED = Path(__file__).with_name("causes")
+USER_CAUSES_VARIABLE = "SEATRIAL_CAUSES"
+
+Blame = Literal["reporter", "peer", "nobody"]
+
+
+class Signature(BaseModel):
+    """A line that shows a cause, and the circumstances in which it does."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    match: str = Field(min_length=1, description="A regular expression, searched for in each line.")
+    confidence: Confidence = "proven"
+    blames: Blame | None = Field(None, description="In place of the cause's `blames`.")
+    fabric: Fabric | None = Field(None, description="Only where this fabric is expected.")
+    fallback: bool = Field(False, description="Only in a process that did not get the expected network.")
+    also: str | None = Field(None, description="Only if some line of the logs matches this too.")
+    unless: str | None = Field(None, description="Not if some line of the logs matches this.")
+    until: str | None = Field(None, description="Not if a later line of the same file matches this.")
+
+    @property
+    def patterns(self) -> list[str]:
+        return [pattern for pattern in (self.match, self.also, self.unless, self.until) if pattern]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: Any) -> Any:
+        return {"match": data} if isinstance(data, str) else data
 
 
 class Cause(BaseModel):
@@ -16,15 +49,72 @@ class Cause(BaseModel):
     summary: str
     action: str
     severity: Severity = "fail"
+    signatures: list[Signature] = []
+    order: int = Field(50, description="Among causes in one log, the lowest is nearest the root.")
+    blames: Blame = Field("reporter", description="The host that printed the line, the peer that it names, or neither.")
+    follows: list[str] = Field([], description="Causes that bring this one about; `any` for a mere symptom.")
+
+    @field_validator("signatures", mode="before")
+    @classmethod
+    def _one_or_many(cls, data: Any) -> Any:
+        return [data] if isinstance(data, str | dict) else data
+
+
+def read_causes(path: Path) -> dict[str, Cause]:
+    """The causes of one file. Any flaw in it is a UsageError that names the place."""
+    try:
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(path.read_bytes())
+        root = loader.get_single_node()
+        entries = loader.construct_document(root) if root else {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UsageError(f"cannot read the causes in {path}: {error}") from error
+    if not isinstance(entries, dict):
+        raise UsageError(f"{path}: expected cause names, each with a summary and an action")
+    names = [key.value for key, _ in root.value] if root else []
+    found = {}
+    for name, entry in entries.items():
+        if names.count(name) > 1:
+            raise UsageError(f"{path}: the cause {name} is defined twice")
+        try:
+            found[str(name)] = Cause.model_validate(entry)
+        except ValidationError as error:
+            flaw = error.errors()[0]
+            raise UsageError(f"{path}: {'.'.join(map(str, (name, *flaw['loc'])))}: {flaw['msg']}") from error
+    return found
+
+
+def merge_causes(paths: Iterable[Path]) -> dict[str, Cause]:
+    merged: dict[str, Cause] = {}
+    for path in paths:
+        found = read_causes(path)
+        if twice := sorted(found.keys() & merged.keys()):
+            raise UsageError(f"{path}: the cause {twice[0]} is defined in another file too")
+        merged |= found
+    return merged
 
 
 @cache
-def causes() -> dict[str, Cause]:
-    return {
-        name: Cause.model_validate(entry)
-        for path in sorted(Path(__file__).with_name("causes").glob("*.yaml"))
-        for name, entry in yaml.safe_load(path.read_bytes()).items()
-    }
+def shipped_causes() -> dict[str, Cause]:
+    return merge_causes(sorted(SHIPPED.glob("*.yaml")))
+
+
+def causes(extra: Iterable[Path] = ()) -> dict[str, Cause]:
+    """The user's causes, from `extra` and $SEATRIAL_CAUSES, then the shipped ones that they do not replace."""
+    named = os.environ.get(USER_CAUSES_VARIABLE, "").split(os.pathsep)
+    return _with_users(tuple(dict.fromkeys([*extra, *(Path(name) for name in named if name)])))
+
+
+@cache
+def _with_users(paths: tuple[Path, ...]) -> dict[str, Cause]:
+    own = merge_causes(paths)
+    for name, cause in own.items():
+        for signature in cause.signatures:
+            for pattern in signature.patterns:
+                try:
+                    re.compile(pattern)
+                except re.error as error:
+                    raise UsageError(f"the cause {name}: {pattern!r} is no regular expression: {error}") from error
+    return own | {name: cause for name, cause in shipped_causes().items() if name not in own}
 
 
 def finding(

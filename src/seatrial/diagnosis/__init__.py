@@ -1,0 +1,7 @@
+"""From any log to the root cause, the node and the fix."""
+
+from .engine import diagnose
+from .model import Diagnosis, Process
+from .source import Source
+
+__all__ = ["Diagnosis", "Process", "Source", "diagnose"]

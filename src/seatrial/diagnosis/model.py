@@ -1,0 +1,31 @@
+"""What a diagnosis returns."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ..results import Fabric, Judgement, Verdict
+
+Network = Literal["efa", "ib", "socket", "tcp"]
+Transport = Literal["efa", "ib", "socket", "mixed", "none"]
+
+
+class Process(BaseModel):
+    """One NCCL or RCCL process."""
+
+    source: str
+    host: str
+    pid: int
+    transport: Network | None = Field(default=None, description="`tcp` is Libfabric over a provider that uses TCP.")
+    net_channels: int = Field(default=0, description="Channels `via NET/`, which carry the traffic between nodes.")
+    gpudirect: bool = False
+    evidence: str = Field(description="NAME:LINE of the line that decided the transport, else of the first line.")
+
+
+class Diagnosis(Judgement):
+    """The findings come root cause first, with their consequences folded under them."""
+
+    verdict: Verdict
+    transport: Transport | None = Field(default=None, description="`none`: no network came up. Null: not shown.")
+    fabric: Fabric | None = Field(default=None, description="The fabric that was expected, given or inferred.")
+    processes: list[Process] = []
