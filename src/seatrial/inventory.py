@@ -1,5 +1,6 @@
 """What a target's control plane says about its nodes."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -33,5 +34,9 @@ class Inventory(BaseModel):
     shared_storage: bool = Field(default=False, description="Whether every node is meant to see one work folder.")
     notes: list[str] = Field(default=[], description="Limits of what a run here proves, for every report.")
 
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
     def node(self, name: str) -> Node:
-        return next(node for node in self.nodes if node.name == name)
+        return self.by_name[name]

@@ -1,5 +1,6 @@
 """A channel over the pipes of a child process."""
 
+import contextlib
 import os
 import select
 import subprocess
@@ -28,6 +29,10 @@ class ProcessChannel:
         assert self.process.stdin and self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout
         os.set_blocking(self._input.fileno(), False)
+
+    @property
+    def closed(self) -> bool:
+        return self._input.closed
 
     def send(self, data: bytes) -> None:
         rest, deadline = memoryview(data), time.monotonic() + SEND_SECONDS
@@ -58,7 +63,8 @@ class ProcessChannel:
             self.process.wait(seconds)
         except subprocess.TimeoutExpired:
             self.process.kill()
-            self.process.wait(seconds)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(seconds)
             return False
         return True
 

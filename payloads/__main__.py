@@ -1,0 +1,5 @@
+import sys
+
+from .runtime import run
+
+run(sys.argv[1])

@@ -1,0 +1,83 @@
+"""What every payload uses: its arguments, its folders, and the events that it reports.
+
+A payload is a module with `main(args)`.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import sys
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+
+class Unmet(Exception):
+    """The payload cannot go on, for a cause that the catalog knows."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def job_dir() -> Path:
+    """This task's own folder on this node."""
+    return Path(os.environ["SEATRIAL_JOB"])
+
+
+def work_dir() -> Path:
+    """This run's folder: on shared storage where there is some, else on this node."""
+    path = Path(os.environ["SEATRIAL_WORK"])
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def emit(event: str, **fields: Any) -> None:
+    """Appends an event to the node's spool, in one write, so that ranks can share it.
+
+    `clock` is monotonic and compares only with others from the same node.
+    """
+    record = {"event": event, "pid": os.getpid(), "clock": time.monotonic(), "time": time.time(), **fields}
+    spool = os.open(job_dir() / "events", os.O_WRONLY | os.O_APPEND)
+    try:
+        os.write(spool, json.dumps(record).encode() + b"\n")
+    finally:
+        os.close(spool)
+
+
+def collect_garbage_rarely() -> None:
+    """Collections during the imports of the ML stack free nothing, and cost a fifth of their time."""
+    gc.set_threshold(100_000, 50, 100)
+
+
+def run(payload: str) -> NoReturn:
+    collect_garbage_rarely()
+    code = 1
+    try:
+        import_module(f"{__package__}.{payload}").main(json.loads((job_dir() / "spec").read_text())["args"])
+        code = 0
+    except SystemExit as exit_:
+        code = exit_.code if isinstance(exit_.code, int) else int(exit_.code is not None)
+    except Unmet as error:
+        print(error, file=sys.stderr)
+        emit("error", cause=error.cause, message=str(error))
+    except BaseException as error:
+        traceback.print_exc()
+        cause = "package-missing" if isinstance(error, ModuleNotFoundError) else None
+        emit("error", cause=cause, message=f"{type(error).__name__}: {error}")
+    finally:
+        flush()
+    # Tearing torch down takes seconds, and can hang on a dead peer.
+    os._exit(code)
+
+
+def flush() -> None:
+    import ctypes
+
+    sys.stdout.flush()
+    sys.stderr.flush()
+    ctypes.CDLL(None).fflush(None)  # NCCL writes through C's buffers

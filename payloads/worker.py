@@ -1,0 +1,338 @@
+"""The supervisor on a node. It starts jobs, spools their output, and ends every process that they leave.
+
+    worker stdio ROOT    requests come on standard input; its end ends the worker
+    worker serve ROOT    requests come over ROOT/socket, through attach.py, so a connection may drop
+
+Requests and replies are JSON lines. Every request can be repeated safely. This file is sent to nodes as text, so it
+imports only the standard library, and runs on Python 3.8.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import ctypes
+import io
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import traceback
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+PACKAGE = "seatrial_payloads"
+CHUNK_BYTES = 1 << 19
+END_SECONDS = 20
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Launchers and daemons leave the process group. As a subreaper, this process stays their ancestor."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def living() -> dict[int, int]:
+    """The parent of every process that is not a zombie."""
+    if sys.platform != "linux":
+        rows = subprocess.run(["ps", "-Ao", "pid=,ppid=,stat=,comm="], capture_output=True, text=True).stdout
+        listed = [row.split(None, 3) for row in rows.splitlines()]
+        return {int(row[0]): int(row[1]) for row in listed if row[2][0] != "Z" and row[3:] != ["ps"]}
+    parents = {}
+    for entry in Path("/proc").iterdir():
+        if entry.name.isdigit():
+            with contextlib.suppress(OSError, IndexError):
+                fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+                # A zombie with threads left still holds its GPU.
+                if fields[0] not in (b"Z", b"X") or int(fields[17]) > 1:
+                    parents[int(entry.name)] = int(fields[1])
+    return parents
+
+
+def descendants(root: int) -> list[int]:
+    children: dict[int, list[int]] = {}
+    for pid, parent in living().items():
+        children.setdefault(parent, []).append(pid)
+    found = [root]
+    for pid in found:
+        found += children.get(pid, [])
+    return found[1:]
+
+
+def reap() -> dict[int, int]:
+    """The exit codes of the children that have ended; minus N for signal N."""
+    codes = {}
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            status = ended[1]
+            codes[ended[0]] = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    return codes
+
+
+def end_descendants() -> list[int]:
+    """Kills all that this process started. Returns what would not die, as in a hung driver call."""
+    deadline = time.monotonic() + END_SECONDS
+    while (left := descendants(os.getpid())) and time.monotonic() < deadline:
+        for pid in left:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.02)
+        reap()
+    return left
+
+
+def write_whole(path: Path, value: object) -> None:
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(value))
+    partial.replace(path)
+
+
+def spawn_keeper(job: Path, become: Callable[[dict[str, Any]], object]) -> int:
+    """Forks the ancestor of all of a job's processes. `become(spec)` runs in its child, and does not return."""
+    parent = os.getpid()
+    if keeper := os.fork():
+        return keeper
+    try:
+        _keep(job, become, parent)
+    finally:
+        os._exit(0)
+
+
+def _keep(job: Path, become: Callable[[dict[str, Any]], object], parent: int) -> None:
+    os.setsid()
+    adopt_orphans()
+    asked: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: asked.append(number))
+    os.dup2(os.open(job / "log", os.O_WRONLY | os.O_APPEND), 1)
+    os.dup2(1, 2)
+    spec = json.loads((job / "spec").read_text())
+    if not spec.get("keep_stdin"):
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    write_whole(job / "keeper", os.getpid())
+    started = time.monotonic()
+    if not (child := os.fork()):
+        _enter(job, spec, become)
+    code, timed_out = None, False
+    while code is None and not (timed_out or asked or os.getppid() != parent or (job / "stop").exists()):
+        time.sleep(0.03)
+        code = reap().get(child)
+        timed_out = code is None and time.monotonic() - started > spec["timeout"]
+    seconds = time.monotonic() - started
+    ending = {"exit_code": code, "timed_out": timed_out, "seconds": seconds, "survivors": end_descendants()}
+    write_whole(job / "end", ending)
+
+
+def _enter(job: Path, spec: dict[str, Any], become: Callable[[dict[str, Any]], object]) -> NoReturn:
+    try:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE):
+            signal.signal(number, signal.SIG_DFL)
+        os.setsid()  # a launcher that signals its own group must not reach the keeper
+        os.chdir(job)
+        os.environ.update(spec["env"])
+        become(spec)
+    except OSError as error:
+        os.write(2, f"{spec['argv'][0]}: {error.strerror}\n".encode())
+    except BaseException:
+        traceback.print_exc()
+    os._exit(127)
+
+
+def _execute(spec: dict[str, Any]) -> None:
+    if spec.get("keep_stdin"):
+        os.dup2(spec["keep_stdin"], 0)
+    os.closerange(3, 1024)
+    os.execvp(spec["argv"][0], spec["argv"])
+
+
+class Worker:
+    """Each public method answers the request of its name."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._fork_server: tuple[Path, int] | None = None
+        self._fork_servers = 0
+        self._parents: dict[str, Path] = {}
+        self._keepers: dict[int, Path] = {}
+        self._env: dict[str, str] = {}
+
+    def install(self, package: str, env: dict[str, str]) -> dict[str, Any]:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(package))) as archive:
+            archive.extractall(self._root / "lib" / PACKAGE)
+        (self._root / "tmp").mkdir(exist_ok=True)
+        self._env = {"TMPDIR": str(self._root / "tmp"), "SEATRIAL_WORK": str(self._root / "work"), **env}
+        self._env["SEATRIAL_NODE_DIR"] = str(self._root)
+        return {"hostname": socket.gethostname(), "root": str(self._root), "python": sys.executable}
+
+    def start(self, job: str, payload: str | None, argv: list[str], warm: bool, **spec: Any) -> None:
+        folder = self._root / "jobs" / job
+        if folder.exists():
+            return
+        server = self._warm() if warm else None
+        command = [sys.executable, "-m", PACKAGE, payload] if payload else argv
+        self._prepare(folder, {**spec, "payload": payload, "argv": command})
+        if server:
+            self._parents[job] = server[0]
+            os.write(server[1], f"{folder}\n".encode())
+        else:
+            self._keepers[spawn_keeper(folder, _execute)] = folder
+
+    def poll(self, job: str, offsets: dict[str, int]) -> dict[str, Any]:
+        """New output. `end` is given only once all output has been."""
+        folder = self._root / "jobs" / job
+        self._notice_lost_keepers()
+        parent = self._parents.get(job)
+        if parent and (parent / "end").exists() and not (folder / "end").exists():
+            with (folder / "log").open("ab") as log:
+                log.write((parent / "log").read_bytes())
+            write_whole(folder / "end", {"exit_code": json.loads((parent / "end").read_text())["exit_code"] or 1})
+        end = json.loads((folder / "end").read_text()) if (folder / "end").exists() else None
+        chunks = {name: self._chunk(folder / name, offset) for name, offset in offsets.items()}
+        more = any(len(chunk) == CHUNK_BYTES for chunk in chunks.values())
+        encoded = {name: base64.b64encode(chunk).decode() for name, chunk in chunks.items()}
+        return {"chunks": encoded, "more": more, "end": None if more else end}
+
+    def stop(self, job: str) -> None:
+        folder = self._root / "jobs" / job
+        (folder / "stop").touch()
+        if job in self._parents and not (folder / "keeper").exists():
+            write_whole(folder / "end", {"exit_code": None})  # the fork server has not come to it, and never will
+
+    def send_signal(self, job: str, pid: int, name: str) -> dict[str, Any]:
+        """Signals a process of this job, and no other. After SIGKILL, looks for it to be gone."""
+        folder = self._root / "jobs" / job
+        receipt = folder / f"signal-{name}-{pid}"
+        if not receipt.exists():
+            mine = not (folder / "end").exists() and pid in descendants(int((folder / "keeper").read_text()))
+            clock = time.monotonic()
+            if mine:
+                os.kill(pid, signal.Signals[name])
+            while mine and name == "SIGKILL" and pid in living() and time.monotonic() < clock + END_SECONDS:
+                time.sleep(0.01)
+            write_whole(receipt, {"pid": pid, "sent": mine, "clock": clock, "dead": pid not in living()})
+        return dict(json.loads(receipt.read_text()))
+
+    def free_ports(self, count: int) -> list[int]:
+        with contextlib.ExitStack() as stack:
+            probes = [stack.enter_context(socket.socket()) for _ in range(count)]
+            for probe in probes:
+                probe.bind(("", 0))
+            return [probe.getsockname()[1] for probe in probes]
+
+    def read_file(self, path: str, offset: int) -> str:
+        return base64.b64encode(self._chunk(self._work(path), offset)).decode()
+
+    def write_file(self, path: str, offset: int, data: str) -> None:
+        self._work(path).parent.mkdir(parents=True, exist_ok=True)
+        with self._work(path).open("r+b" if offset else "wb") as file:
+            file.seek(offset)
+            file.write(base64.b64decode(data))
+
+    def end_jobs(self) -> list[int]:
+        self._fork_server = None
+        return end_descendants()
+
+    def remove_work(self) -> None:
+        shutil.rmtree(self._work("."), ignore_errors=True)
+
+    def _work(self, path: str) -> Path:
+        return Path(self._env["SEATRIAL_WORK"], path)
+
+    def _prepare(self, folder: Path, spec: dict[str, Any]) -> None:
+        env = {**self._env, **spec["env"], "SEATRIAL_JOB": str(folder)}
+        inherited = env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self._root / "lib"), inherited]))
+        folder.mkdir(parents=True)
+        for name in ("log", "events"):
+            (folder / name).touch()
+        write_whole(folder / "spec", {**spec, "env": env})
+
+    def _warm(self) -> tuple[Path, int]:
+        self._notice_lost_keepers()
+        if self._fork_server is None or (self._fork_server[0] / "end").exists():
+            self._fork_servers += 1
+            folder = self._root / "jobs" / f"fork-server-{self._fork_servers}"
+            reading, writing = os.pipe()
+            argv = [sys.executable, "-m", PACKAGE, "fork_server"]
+            self._prepare(folder, {"argv": argv, "args": {}, "env": {}, "timeout": 1e9, "keep_stdin": reading})
+            self._keepers[spawn_keeper(folder, _execute)] = folder
+            self._fork_server = folder, writing
+        return self._fork_server
+
+    def _notice_lost_keepers(self) -> None:
+        for pid, code in reap().items():
+            folder = self._keepers.pop(pid, None)
+            if folder and not (folder / "end").exists():
+                write_whole(folder / "end", {"exit_code": code or 1})
+
+    @staticmethod
+    def _chunk(path: Path, offset: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(CHUNK_BYTES)
+
+
+def answer(worker: Worker, line: bytes) -> bytes:
+    reply: dict[str, Any] = {}
+    try:
+        request = json.loads(line)
+        reply["id"] = request.pop("id")
+        reply["result"] = getattr(worker, request.pop("op"))(**request)
+    except Exception as error:
+        reply["error"] = f"{type(error).__name__}: {error}"
+    # The first newline ends anything that a container's start-up printed.
+    return b"\n" + json.dumps(reply).encode() + b"\n"
+
+
+def serve_stdio(worker: Worker) -> None:
+    for line in sys.stdin.buffer:
+        sys.stdout.buffer.write(answer(worker, line))
+        sys.stdout.buffer.flush()
+
+
+def serve_socket(worker: Worker, path: Path) -> None:
+    """A new connection replaces the old one, whose end may never be seen."""
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen()
+    client, pending = listener.accept()[0], b""
+    while True:
+        if listener not in select.select([listener, client], [], [])[0]:
+            with contextlib.suppress(OSError):
+                client.settimeout(END_SECONDS)
+                if data := client.recv(CHUNK_BYTES):
+                    *lines, pending = (pending + data).split(b"\n")
+                    for line in lines:
+                        client.sendall(answer(worker, line))
+                    continue
+        client.close()
+        client, pending = listener.accept()[0], b""
+
+
+def main(mode: str, root: Path) -> None:
+    root.mkdir(mode=0o700, parents=True)
+    adopt_orphans()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        with contextlib.suppress(BrokenPipeError):
+            serve_socket(Worker(root), root / "socket") if mode == "serve" else serve_stdio(Worker(root))
+    finally:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        survivors = end_descendants()
+        shutil.rmtree(root, ignore_errors=True)
+    if survivors:
+        sys.exit(f"processes {survivors} survived SIGKILL")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))

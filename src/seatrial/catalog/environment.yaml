@@ -1,0 +1,25 @@
+# Variables that seatrial adds to jobs. The config's `env` overrides those of `every_job`.
+every_job:
+  PYTHONUNBUFFERED: "1"
+  OMP_NUM_THREADS: "1"
+  TOKENIZERS_PARALLELISM: "false"
+  HF_HUB_DISABLE_TELEMETRY: "1"
+  HF_HUB_DISABLE_PROGRESS_BARS: "1"
+# A rank's own log is the evidence of its transport, so it must be on, and on standard output.
+nccl:
+  NCCL_DEBUG: INFO
+  NCCL_DEBUG_SUBSYS: INIT,NET,ENV,BOOTSTRAP
+  NCCL_DEBUG_FILE: ""
+launcher:
+  # Without it, restarted ranks dial the previous attempt's ports and use up the restarts.
+  TORCH_DISABLE_SHARE_RDZV_TCP_STORE: "1"
+ray:
+  RAY_USAGE_STATS_ENABLED: "0"
+  # Even with usage stats off, the head sends one report.
+  RAY_USAGE_STATS_REPORT_URL: http://127.0.0.1:9/
+  RAY_DEDUP_LOGS: "0"
+  # At Ray's default of 15, workers starve on a busy machine.
+  RAY_worker_niceness: "0"
+  RAY_TRAIN_V2_ENABLED: "1"
+  RAY_TRAIN_HEALTH_CHECK_INTERVAL_S: "0.5"
+  RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S: "600"

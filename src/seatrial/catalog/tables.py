@@ -1,0 +1,13 @@
+"""The catalog's plain YAML files."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+
+@cache
+def table(name: str) -> Any:
+    """The content of NAME.yaml. It is shared, so it must not be changed."""
+    return yaml.safe_load(Path(__file__).with_name(f"{name}.yaml").read_bytes())

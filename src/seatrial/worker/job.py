@@ -1,0 +1,154 @@
+"""Tasks that run side by side on the workers, and are followed to their end."""
+
+import base64
+import contextlib
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..catalog import finding
+from ..errors import FindingsError
+from ..evidence import Event, Output, Signal, parse_events
+from ..results import Finding
+from .client import RequestError, Worker
+from .pool import Pool
+
+POLL_SECONDS = 0.05
+SLOWEST_POLL_SECONDS = 0.25
+# A worker ends a task at its timeout. This much later, the controller stops believing that it will.
+OVERDUE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Task:
+    """One payload, or one command, on one node."""
+
+    node: str
+    payload: str | None = None
+    args: Mapping[str, Any] = field(default_factory=dict)  # for the payload's main()
+    argv: Sequence[str] = ()  # a command, in place of a payload
+    env: Mapping[str, str] = field(default_factory=dict)
+    warm: bool = False  # fork it from the server that has torch loaded
+    label: str | None = None  # names its evidence files; the node's name by default
+    group: str | None = None  # tasks of a group need each other: when one fails, the rest are stopped
+    service: bool = False  # it runs until the rest of its group has ended
+
+
+class Running:
+    """A task that has been started."""
+
+    def __init__(self, task: Task, worker: Worker | Finding) -> None:
+        self.task = task
+        self.events: list[Event] = []
+        self.spool = {"log": bytearray(), "events": bytearray()}
+        self.end: dict[str, Any] | None = None
+        self.lost = worker if isinstance(worker, Finding) else None
+        self.stopped = False
+        self._worker = worker
+        self._id = uuid.uuid4().hex[:12]
+        self._parsed = 0
+
+    @property
+    def over(self) -> bool:
+        return self.end is not None or self.lost is not None
+
+    @property
+    def failed(self) -> bool:
+        return self.lost is not None or (self.end is not None and self.end["exit_code"] != 0)
+
+    def start(self, timeout: float) -> None:
+        task = self.task
+        spec = {"payload": task.payload, "args": dict(task.args), "argv": list(task.argv), "env": dict(task.env)}
+        self._call("start", warm=task.warm, timeout=timeout, **spec)
+
+    def poll(self) -> None:
+        while reply := self._call("poll", offsets={name: len(data) for name, data in self.spool.items()}):
+            for name, chunk in reply["chunks"].items():
+                self.spool[name] += base64.b64decode(chunk)
+            whole = self.spool["events"].rfind(b"\n") + 1
+            self.events += parse_events(self.spool["events"][self._parsed : whole].decode(errors="replace"))
+            self._parsed, self.end = whole, reply["end"]
+            if not reply["more"]:
+                return
+
+    def stop(self, patience: float = 30) -> None:
+        if not (self.over or self.stopped):
+            self.stopped = True
+            self._call("stop", patience=patience)
+
+    def send_signal(self, pid: int, name: str) -> Signal | None:
+        """Reaches only a process of this task. None if the task is over."""
+        reply = self._call("send_signal", pid=pid, name=name)
+        return Signal(node=self.task.node, name=name, **reply) if reply else None
+
+    def output(self, stem: str) -> Output:
+        return Output(
+            node=self.task.node,
+            stem=stem,
+            service=self.task.service,
+            stopped=self.stopped and (self.end or {}).get("exit_code") is None,
+            lost=self.lost,
+            log=self.spool["log"].decode(errors="replace"),
+            events=self.events,
+            **self.end or {},
+        )
+
+    def give_up(self, why: str) -> None:
+        self.lost = finding("node-unreachable", why, involved=[self.task.node])
+
+    def _call(self, op: str, **arguments: Any) -> Any:
+        if self.over or isinstance(self._worker, Finding):
+            return None
+        try:
+            return self._worker.call(op, job=self._id, **arguments)
+        except FindingsError as error:
+            self.lost = error.findings[0]
+        except RequestError as error:
+            self.give_up(str(error))
+        return None
+
+
+Watcher = Callable[[Sequence[Running]], None]
+
+
+def follow(
+    pool: Pool, running: Sequence[Running], timeout: float, grace: float, watch: Watcher, show: Callable[[str], None]
+) -> None:
+    """Starts the tasks and returns when all are over. The peers of one that failed get `grace` seconds to end."""
+    started, pause = time.monotonic(), POLL_SECONDS
+    stop_at: dict[str | None, float] = {}
+    try:
+        pool.each(lambda one: one.start(timeout), running)
+        while active := [one for one in running if not one.over]:
+            time.sleep(pause)
+            pause = min(pause * 1.1, SLOWEST_POLL_SECONDS)
+            pool.each(Running.poll, active)
+            watch(running)
+            show(_progress(running))
+            now = time.monotonic()
+            for one in running:
+                if one.failed and one.task.group is not None:
+                    stop_at.setdefault(one.task.group, now + grace)
+            busy = {one.task.group for one in running if not (one.over or one.task.service)}
+            for one in active:
+                if now > started + timeout + OVERDUE_SECONDS and not one.over:
+                    one.give_up(f"The worker on {one.task.node} did not end a task at its timeout.")
+                elif one.task.group not in busy or now >= stop_at.get(one.task.group, now + 1):
+                    one.stop()
+    finally:
+        with contextlib.suppress(RuntimeError):
+            pool.each(lambda one: one.stop(patience=5), [one for one in running if not one.over])
+
+
+def _progress(running: Sequence[Running]) -> str:
+    waiting = list(dict.fromkeys(one.task.node for one in running if not (one.over or one.task.service)))
+    names = ", ".join(waiting[:3]) + (f" and {len(waiting) - 3} more" if len(waiting) > 3 else "")
+    for one in running:
+        for event in reversed(one.events[-50:]):
+            if event["event"] == "step":
+                return f"step {event['step']}/{event['steps']}"
+            if event["event"] == "phase" and not one.over:
+                return str(event["name"])
+    return f"waiting for {names}" if names else "ending"

@@ -1,0 +1,72 @@
+"""Tasks that form one process group: forked directly, under a launcher, or on a Ray cluster."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from ..catalog import table
+from .job import Task
+from .pool import Pool
+
+
+def rank_tasks(
+    pool: Pool, ranks: Mapping[str, int], payload: str, args: Mapping[str, Any], env: Mapping[str, str] | None = None
+) -> list[Task]:
+    """One warm task for each rank, with the variables that torch.distributed reads."""
+    address, port = _rendezvous(pool, ranks)
+    places = [(node, local) for node, count in ranks.items() for local in range(count)]
+    shared = {**table("environment")["nccl"], **(env or {}), "MASTER_ADDR": address, "MASTER_PORT": str(port)}
+    shared["WORLD_SIZE"] = str(len(places))
+    return [
+        Task(
+            node,
+            payload,
+            args,
+            env={**shared, "RANK": str(rank), "LOCAL_RANK": str(local), "LOCAL_WORLD_SIZE": str(ranks[node])},
+            warm=True,
+            label=f"{node}.{local}",
+            group=places[0][0],
+        )
+        for rank, (node, local) in enumerate(places)
+    ]
+
+
+def launcher_tasks(
+    pool: Pool, ranks: Mapping[str, int], payload: str, args: Mapping[str, Any], **plan: Any
+) -> list[Task]:
+    """One launcher for each node. `plan` holds what payloads/launch.py needs beside the rendezvous."""
+    address, port = _rendezvous(pool, ranks)
+    first, env = next(iter(ranks)), table("environment")["nccl"] | table("environment")["launcher"]
+    plan |= {"payload": payload, "nodes": len(ranks), "endpoint": _endpoint(address, port), "id": secrets.token_hex(4)}
+    tasks = []
+    for node, count in ranks.items():
+        own = {"ranks": count, "is_host": node == first, "address": pool.worker(node).seat.address}
+        tasks.append(Task(node, "launch", {**args, "launch": plan | own}, env=env, group=first))
+    return tasks
+
+
+def ray_tasks(pool: Pool, ranks: Mapping[str, int], payload: str, args: Mapping[str, Any], *, gpus: bool) -> list[Task]:
+    """One Ray node for each node. The first is the head and the driver."""
+    address, port = _rendezvous(pool, ranks)
+    first, env = next(iter(ranks)), table("environment")["nccl"] | table("environment")["ray"]
+    # Without a token, anyone who can reach Ray's port can run code as this user.
+    plan = {"head": address, "port": port, "nodes": len(ranks), "token": secrets.token_hex(32)}
+    tasks = []
+    for node, count in ranks.items():
+        own = {
+            "ranks": count,
+            "gpus": count * gpus,
+            "is_head": node == first,
+            "address": pool.worker(node).seat.address,
+        }
+        tasks.append(Task(node, payload, {**args, "ray": plan | own}, env=env, group=first, service=node != first))
+    return tasks
+
+
+def _rendezvous(pool: Pool, ranks: Mapping[str, int]) -> tuple[str, int]:
+    host = pool.worker(next(iter(ranks)))
+    return host.seat.address, host.free_ports(1)[0]
+
+
+def _endpoint(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"

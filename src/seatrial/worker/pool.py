@@ -1,0 +1,104 @@
+"""One worker on each node, started on demand and reused."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from ..catalog import finding, table
+from ..config import Config
+from ..errors import FindingsError
+from ..results import Finding
+from ..targets import Profile, Target
+from .client import RequestError, Worker
+from .package import payload_package
+
+T = TypeVar("T")
+R = TypeVar("R")
+THREADS = 128
+CLOSING_SECONDS = 25
+DEFAULT_PROFILE = Profile()
+
+
+class Pool:
+    def __init__(self, target: Target, config: Config) -> None:
+        self.added_env: dict[str, set[str]] = {}
+        self._target, self._config = target, config
+        self._workers: dict[str, Worker] = {}
+        self._threads = ThreadPoolExecutor(THREADS)
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """`map`, side by side."""
+        return list(self._threads.map(function, items))
+
+    def acquire(self, nodes: Sequence[str], profile: Profile = DEFAULT_PROFILE) -> dict[str, Finding]:
+        """Starts the workers that are missing. Returns why, for each node that has none."""
+        self.release([node for node in nodes if node in self._workers and self._workers[node].profile != profile])
+        if not (missing := [node for node in dict.fromkeys(nodes) if node not in self._workers]):
+            return {}
+        self._target.waiter.show(f"starting {len(missing)} worker(s)")
+        failures = {}
+        for node, seat in self._target.hold(missing, profile).items():
+            if isinstance(seat, Finding):
+                failures[node] = seat
+            else:
+                self._workers[node] = Worker(self._target, node, seat, profile)
+        held = [node for node in missing if node not in failures]
+        failures |= {node: why for node, why in zip(held, self.each(self._install, held), strict=True) if why}
+        self.release(list(failures))
+        return failures
+
+    def worker(self, node: str, profile: Profile | None = None) -> Worker:
+        """For use at once: any later step may release it."""
+        if (profile or node not in self._workers) and (failures := self.acquire([node], profile or DEFAULT_PROFILE)):
+            raise FindingsError(*failures.values())
+        return self._workers[node]
+
+    def release(self, nodes: Sequence[str]) -> None:
+        if nodes:
+            for node in nodes:
+                if worker := self._workers.pop(node, None):
+                    worker.abandon()
+            self._target.release(nodes)
+
+    def keep_only(self, nodes: Sequence[str]) -> None:
+        self.release([node for node in self._workers if node not in nodes])
+
+    def note_env(self, env: Mapping[str, str]) -> None:
+        for name, value in env.items():
+            self.added_env.setdefault(name, set()).add(value)
+
+    def close(self) -> None:
+        """Ends every job, removes the run's files from shared storage, and gives all nodes back."""
+        try:
+            workers = list(self._workers.values())
+            self.each(lambda worker: self._try(worker, "end_jobs"), workers)
+            if not self._config.storage.keep:
+                self.each(lambda worker: self._try(worker, "remove_work"), workers)
+        finally:
+            for worker in self._workers.values():
+                worker.abandon()
+            self._workers.clear()
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            self._target.close()
+
+    def _install(self, node: str) -> Finding | None:
+        worker = self._workers[node]
+        added = {**table("environment")["every_job"], **worker.seat.env}
+        self.note_env({name: value for name, value in added.items() if name not in self._config.env})
+        env = {**added, **self._config.env, "SEATRIAL_NODE": node}
+        if worker.seat.shared_dir:
+            env["SEATRIAL_WORK"] = worker.seat.shared_dir
+        try:
+            worker.call("install", package=payload_package(), env=env)
+        except FindingsError as error:
+            return error.findings[0]
+        except RequestError as error:
+            return finding("node-unreachable", str(error), involved=[node])
+        return None
+
+    @staticmethod
+    def _try(worker: Worker, op: str) -> None:
+        # Closing the target ends the jobs anyway, and reports what it cannot end.
+        with contextlib.suppress(FindingsError, RequestError):
+            worker.call(op, patience=CLOSING_SECONDS)
