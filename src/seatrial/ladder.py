@@ -1,0 +1,110 @@
+"""The order of the checks, and what each one's outcome means for those above it."""
+
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .catalog import finding
+from .errors import Blocked, FindingsError
+from .files import safe_name
+from .results import CheckResult, Finding, Level, Status, status_of
+from .trial import Trial
+
+LAYERS = ("infra", "gpu", "fabric", "training", "grpo", "recovery", "evaluation")
+
+
+@dataclass(frozen=True)
+class Check:
+    """What `@pytest.mark.check(...)` declares, with the id and the docstring."""
+
+    id: str
+    description: str = ""
+    needs: Sequence[str] = ()
+    level: Level = "standard"  # `quick` checks only read an API
+    order: int = 50  # within the layer
+
+    @property
+    def place(self) -> tuple[bool, float, int]:
+        suite = self.id.partition(".")[0]
+        # A team's own checks run once the fabric is known, while every node still has its worker.
+        layer = LAYERS.index(suite) if suite in LAYERS else LAYERS.index("fabric") + 0.5
+        return self.level != "quick", layer, self.order
+
+
+class Skipped(Exception):
+    """The check does not apply here."""
+
+
+class Ladder:
+    """Fills in the run's results. Until it has finished, a check is `unknown`."""
+
+    def __init__(self, trial: Trial, selected: Sequence[Check], known: Mapping[str, Check]) -> None:
+        self._trial, self._known = trial, known
+        self._results: dict[str, CheckResult] = {}
+        self._started = 0.0
+        self._places = {check.id: index for index, check in enumerate(selected)}
+        trial.result.checks = [
+            CheckResult(id=check.id, status="unknown", description=check.description, reason="did not finish")
+            for check in selected
+        ]
+
+    def begin(self, check: Check) -> None:
+        self._started = time.monotonic()
+        self._trial.begin(check.id)
+
+    def require_needs(self, check: Check) -> None:
+        """Raises Blocked if something below failed in a way that leaving nodes out does not cure."""
+        needs = list(check.needs)
+        for need in needs:
+            needs += [more for more in self._known.get(need, Check(need)).needs if more not in needs]
+        for result in self._results.values():
+            if result.id in needs:
+                for found in result.findings:
+                    if found.severity == "fail" and not found.nodes:
+                        raise Blocked(f"{result.id} failed: {found.cause}")
+
+    def finish(self, check: Check, error: BaseException | None) -> CheckResult:
+        trial, judgement = self._trial, self._trial.judgement
+        findings, status, reason = list(judgement.findings), None, None
+        if isinstance(error, Skipped | Blocked):
+            reason = str(error)
+            status = "skipped" if isinstance(error, Skipped) else "blocked"
+        elif isinstance(error, FindingsError) and (earlier := self._reported_by(error.findings)):
+            status, reason = "blocked", f"{earlier} found {error.findings[0].cause}"
+        elif isinstance(error, KeyboardInterrupt):
+            status, reason = "unknown", "interrupted"
+        elif error is not None:
+            findings += self._explain(check, error)
+            # Whatever stopped it, the check did not prove what it is for.
+            status, reason = "unknown", None
+        result = CheckResult(
+            **{**dict(judgement), "findings": findings},
+            id=check.id,
+            status=self._status(findings, status),
+            seconds=round(time.monotonic() - self._started, 3),
+            description=check.description,
+            reason=reason,
+            nodes=trial.covered,
+        )
+        trial.excluded |= {node for found in findings if found.severity == "fail" for node in found.nodes}
+        self._results[check.id] = trial.result.checks[self._places[check.id]] = result
+        return result
+
+    def _status(self, findings: Sequence[Finding], cut_short: str | None) -> Status:
+        status = status_of(findings, strict=self._trial.config.strict)
+        if cut_short is None or status in ("fail", "unknown"):
+            return status
+        return "skipped" if cut_short == "skipped" else "blocked" if cut_short == "blocked" else "unknown"
+
+    def _reported_by(self, findings: Sequence[Finding]) -> str | None:
+        return next((one.id for one in self._results.values() if all(f in one.findings for f in findings)), None)
+
+    def _explain(self, check: Check, error: BaseException) -> list[Finding]:
+        if isinstance(error, FindingsError):
+            return error.findings
+        path = f"evidence/{safe_name(check.id)}.traceback.txt"
+        self._trial.recorder.write(path, "".join(traceback.format_exception(error)))
+        if isinstance(error, AssertionError):
+            return [finding("assertion-failed", str(error) or "An assertion failed.", evidence=[path])]
+        return [finding("check-error", f"{type(error).__name__}: {error}", evidence=[path])]

@@ -1,0 +1,52 @@
+"""The options that `seatrial run` and pytest share. Each sets one key of the config."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Option:
+    flag: str
+    key: str
+    help: str
+    metavar: str | None = None  # None for a switch
+    pytest_flag: str | None = None  # where pytest owns `flag`
+
+    @property
+    def dest(self) -> str:
+        return "seatrial_" + self.key.replace(".", "_")
+
+
+CONFIG = Option("--config", "file", "the config file; ./seatrial.yaml by default", "FILE", "--seatrial-config")
+OPTIONS = (
+    Option("--target", "target", "local, k8s, eks or slurm", "TARGET"),
+    Option("--level", "level", "quick, standard or full", "LEVEL"),
+    Option("--report-dir", "report_dir", "where runs are written; ./reports by default", "DIR"),
+    Option("--nodes", "nodes.names", "check these nodes only", "A,B"),
+    Option("--idle-only", "idle_only", "take nodes with a GPU in use out of the scope"),
+    Option("--strict", "strict", "fail on warnings", pytest_flag="--seatrial-strict"),
+    Option("--context", "context", "the kubeconfig's context", "NAME"),
+)
+
+
+def add_options(add: Callable[..., object], *, for_pytest: bool = False) -> None:
+    """`add` is a parser's add_argument, or pytest's addoption."""
+    for option in (CONFIG, *OPTIONS):
+        flag = option.pytest_flag if for_pytest and option.pytest_flag else option.flag
+        kind = {"metavar": option.metavar} if option.metavar else {"action": "store_true"}
+        add(flag, dest=option.dest, default=None, help=option.help, **kind)
+
+
+def overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given, by their dotted config keys."""
+    return {option.key: value for option in OPTIONS if (value := getattr(args, option.dest)) is not None}
+
+
+def as_pytest_arguments(args: argparse.Namespace) -> list[str]:
+    return [
+        (option.pytest_flag or option.flag) + (f"={value}" if option.metavar else "")
+        for option in (CONFIG, *OPTIONS)
+        if (value := getattr(args, option.dest)) is not None
+    ]

@@ -1,0 +1,189 @@
+"""What checks and fixtures are given: the nodes that they may use, a way to run jobs, and the recorder."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from .catalog import finding
+from .config import Config
+from .errors import Blocked, FindingsError
+from .evidence import Job
+from .expectations import Expectation, expect
+from .files import safe_name
+from .inventory import Device, Inventory
+from .recorder import Recorder
+from .results import Finding, Judgement, Run
+from .targets import Profile, Target, make_target
+from .waiting import Waiter
+from .worker.job import Running, Task, Watcher, follow
+from .worker.pool import DEFAULT_PROFILE, Pool
+
+T = TypeVar("T")
+
+
+class Roster(BaseModel):
+    """The nodes that a check got, and why it did not get others."""
+
+    nodes: list[str]
+    unreachable: dict[str, Finding] = {}
+
+
+class Trial:
+    def __init__(self, config: Config, run: Run, recorder: Recorder, waiter: Waiter) -> None:
+        self.config, self.result, self.recorder, self.waiter = config, run, recorder, waiter
+        self.excluded: set[str] = set()
+        self.begin("")
+
+    def begin(self, check: str) -> None:
+        self.check = check
+        self.judgement = Judgement()
+        self.covered: list[str] = []
+
+    def conclude(self, *judgements: Judgement) -> None:
+        """Adds to the current check's result."""
+        self.judgement = sum(judgements, self.judgement)
+
+    def record(self, name: str, kind: type[T], collect: Callable[[], T], /, **arguments: Any) -> T:
+        """See Recorder.record. Only `collect` may touch the target or the workers."""
+        return self.recorder.record(name, kind, collect, **arguments)
+
+    @cached_property
+    def target(self) -> Target:
+        return make_target(self.config, self.result.run_id, self.waiter)
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(self.target, self.config)
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        inventory = self.record("inventory", Inventory, lambda: self.target.inventory())
+        wanted, run = self.config.cluster, self.result
+        run.cluster = inventory.cluster
+        if wanted and wanted not in (inventory.cluster, *inventory.aliases):
+            raise FindingsError(
+                finding("wrong-cluster", f"The config is for {wanted}, but this is {inventory.cluster}.")
+            )
+        run.device = inventory.device
+        run.notes += inventory.notes
+        busy = {node.name: f"in use by {node.busy}" for node in inventory.nodes if node.busy}
+        if self.config.idle_only:
+            run.out_of_scope |= busy
+        elif self.config.level != "quick":
+            run.not_checked |= busy
+        run.nodes = [node.name for node in inventory.nodes if node.name not in run.out_of_scope]
+        run.not_checked |= {
+            name: "not found" for name in self.config.nodes.names or [] if name not in inventory.by_name
+        }
+        return inventory
+
+    @property
+    def device(self) -> Device:
+        return self.inventory.device
+
+    @cached_property
+    def expected(self) -> dict[str, Expectation]:
+        return expect(self.inventory, self.config)
+
+    def ranks(self, nodes: Sequence[str]) -> dict[str, int]:
+        """One rank for each GPU, or for each node on the CPU. Launchers need the same number on every node."""
+        each = 1 if self.device == "cpu" else max(1, min(self.inventory.node(node).gpus for node in nodes))
+        return dict.fromkeys(nodes, each)
+
+    def scope(self) -> list[str]:
+        """Every node in the scope, busy or not, for checks that only read an API."""
+        self.covered = [node.name for node in self.inventory.nodes if node.name not in self.result.out_of_scope]
+        return self.covered
+
+    def nodes(self, minimum: int = 1, profile: Profile | None = DEFAULT_PROFILE) -> list[str]:
+        """The free nodes that no layer below has found bad, each with a worker unless `profile` is None."""
+        return self._enlist("nodes", lambda usable: usable, minimum, profile)
+
+    def groups(self, profile: Profile | None = DEFAULT_PROFILE) -> list[list[str]]:
+        """The same nodes, in sets of two or more that can train with each other."""
+        groups = self._grouped(self.nodes(2, profile))
+        alone = [group[0] for group in groups if len(group) == 1]
+        if len(alone) == len(groups):
+            raise Blocked("no two usable nodes share a zone and an instance type")
+        if alone:
+            message = f"No usable peer shares the zone and instance type of {', '.join(alone)}."
+            self.conclude(Judgement(findings=[finding("no-peer", message, involved=alone)]))
+            self.covered = [node for node in self.covered if node not in alone]
+        return [group for group in groups if len(group) > 1]
+
+    def team(self, size: int, profile: Profile | None = DEFAULT_PROFILE) -> list[str]:
+        """`size` nodes of the largest group. The other nodes are given back first."""
+
+        def choose(usable: list[str]) -> list[str]:
+            team = max(self._grouped(usable), key=len, default=[])[:size]
+            self.pool.keep_only(team)
+            return team
+
+        return self._enlist("team", choose, size, profile)
+
+    def run(
+        self,
+        name: str,
+        tasks: Sequence[Task],
+        timeout: float,
+        *,
+        grace: float = 15,
+        watch: Watcher = lambda _: None,
+        profile: Profile = DEFAULT_PROFILE,
+    ) -> Job:
+        """Runs the tasks side by side and stores what they print. `watch` sees them after every poll."""
+        failures = self.pool.acquire([task.node for task in tasks], profile)
+        running = [Running(task, failures.get(task.node) or self.pool.worker(task.node)) for task in tasks]
+        folder = self.recorder.new_folder(name)
+        for task in tasks:
+            self.pool.note_env(task.env)
+        try:
+            follow(self.pool, running, timeout, grace, watch, self.waiter.show)
+        finally:
+            outputs = [one.output(f"{folder}/{safe_name(one.task.label or one.task.node)}") for one in running]
+            for one, output in zip(running, outputs, strict=True):
+                self.recorder.write(output.log_path, output.log)
+                self.recorder.write(output.events_path, one.spool["events"].decode(errors="replace"))
+        self.pool.release(list({output.node for output in outputs if output.lost}))
+        return Job(outputs=outputs)
+
+    def close(self) -> None:
+        if "pool" in vars(self):
+            self.result.added_env = {name: sorted(seen)[:4] for name, seen in sorted(self.pool.added_env.items())}
+            self.pool.close()
+        elif "target" in vars(self):
+            self.target.close()
+
+    def _grouped(self, nodes: Sequence[str]) -> list[list[str]]:
+        groups: dict[tuple[object, ...], list[str]] = {}
+        for node in map(self.inventory.node, nodes):
+            kind = node.instance_type or (node.gpu_model, node.gpus)
+            groups.setdefault((node.zone, kind), []).append(node.name)
+        return list(groups.values())
+
+    def _enlist(
+        self, purpose: str, choose: Callable[[list[str]], list[str]], minimum: int, profile: Profile | None
+    ) -> list[str]:
+        everyone, run = [node.name for node in self.inventory.nodes], self.result
+
+        def collect() -> Roster:
+            unreachable: dict[str, Finding] = {}
+            self.pool.keep_only([node for node in everyone if node not in self.excluded])
+            while True:
+                barred = self.excluded.union(run.not_checked, run.out_of_scope, unreachable)
+                nodes = choose([node for node in everyone if node not in barred])
+                failures = self.pool.acquire(nodes, profile) if profile and len(nodes) >= minimum else {}
+                if not failures:
+                    return Roster(nodes=nodes, unreachable=unreachable)
+                unreachable |= failures
+
+        roster = self.record("roster", Roster, collect, check=self.check, purpose=purpose, minimum=minimum)
+        reasons = {why.model_dump_json(): why for why in roster.unreachable.values()}
+        run.not_checked |= {node: why.cause for node, why in roster.unreachable.items()}
+        self.conclude(Judgement(findings=[why for why in reasons.values() if why not in self.judgement.findings]))
+        if len(roster.nodes) < minimum:
+            raise Blocked(f"needs {minimum} usable node(s), and has {len(roster.nodes)}")
+        self.covered = list(dict.fromkeys(self.covered + roster.nodes))
+        return roster.nodes
