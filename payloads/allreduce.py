@@ -1,0 +1,82 @@
+"""One rank of an all-reduce whose values are checked, then an exchange with a rank on the next node."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import stat
+import struct
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from .distributed import join_group
+from .runtime import emit
+
+TCP_INFO_BYTES_RECEIVED = 128  # the offset of tcpi_bytes_received in Linux's struct tcp_info
+
+
+def main(args: dict[str, Any]) -> None:
+    device = join_group(args["device"], args["timeout"])
+    rank, world = dist.get_rank(), dist.get_world_size()
+    # Small whole numbers add up exactly in any order, and differ by place and by rank.
+    pattern = (torch.arange(args["bytes"] // 4, device=device) % 251).float()
+    values = pattern + rank
+    started = time.monotonic()
+    dist.all_reduce(values)
+    wrong = int((values != pattern * world + world * (world - 1) // 2).sum())
+    seconds = time.monotonic() - started
+
+    # In a ring most ranks talk only inside their node. This makes each one's own log show the fabric.
+    stride = int(os.environ["LOCAL_WORLD_SIZE"])
+    source, received = (rank - stride) % world, torch.zeros_like(pattern)
+    exchange = [
+        dist.P2POp(dist.isend, pattern + rank, (rank + stride) % world),
+        dist.P2POp(dist.irecv, received, source),
+    ]
+    for request in dist.batch_isend_irecv(exchange):
+        request.wait()
+    wrong += int((received != pattern + source).sum())
+
+    backend = dist.get_backend()
+    connections = tcp_connections() if backend == "gloo" else []
+    emit(
+        "allreduce",
+        rank=rank,
+        world=world,
+        backend=backend,
+        bytes=args["bytes"],
+        wrong=wrong,
+        seconds=seconds,
+        connections=connections,
+    )
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+def tcp_connections() -> list[dict[str, Any]]:
+    """gloo logs nothing, so its traffic is read from this process's own sockets."""
+    found = []
+    for entry in list(Path("/dev/fd").iterdir()):
+        with contextlib.suppress(OSError):
+            if not stat.S_ISSOCK(os.fstat(int(entry.name)).st_mode):
+                continue
+            with socket.socket(fileno=os.dup(int(entry.name))) as link:
+                if link.family in (socket.AF_INET, socket.AF_INET6) and link.type == socket.SOCK_STREAM:
+                    ports = {"port": link.getsockname()[1], "peer_port": link.getpeername()[1]}
+                    found.append({**ports, "peer": link.getpeername()[0], "received": _received(link)})
+    return found
+
+
+def _received(link: socket.socket) -> int | None:
+    """None where the system does not count."""
+    if not hasattr(socket, "TCP_INFO"):
+        return None
+    info = link.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, TCP_INFO_BYTES_RECEIVED + 8)
+    if len(info) < TCP_INFO_BYTES_RECEIVED + 8:
+        return None
+    return int(struct.unpack_from("Q", info, TCP_INFO_BYTES_RECEIVED)[0]) or None

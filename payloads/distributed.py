@@ -1,0 +1,47 @@
+"""Devices and process groups, for the payloads that use torch."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from .runtime import Unmet
+
+
+def use_device(kind: str) -> Any:
+    """This rank's device. Asked for a GPU, it never settles for the CPU."""
+    if kind == "cpu":
+        return torch.device("cpu")
+    if not (torch.version.cuda or torch.version.hip):
+        raise Unmet("package-missing", f"torch {torch.__version__} is built without GPU support")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise Unmet("gpu-not-usable", f"torch sees {torch.cuda.device_count()} GPUs, so it cannot use GPU {index}")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def join_group(kind: str, timeout: float) -> Any:
+    """Joins the group that RANK, WORLD_SIZE and MASTER_* describe, and returns this rank's device."""
+    device = use_device(kind)
+    dist.init_process_group(
+        "gloo" if kind == "cpu" else "nccl",
+        timeout=timedelta(seconds=timeout),
+        device_id=None if kind == "cpu" else device,
+    )
+    return device
+
+
+def digest(tensors: Mapping[str, Any]) -> str:
+    """Equal only for equal names and values."""
+    hasher = hashlib.sha256()
+    for name in sorted(tensors):
+        hasher.update(name.encode())
+        hasher.update(tensors[name].detach().float().cpu().contiguous().numpy().tobytes())
+    return hasher.hexdigest()[:16]

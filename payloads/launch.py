@@ -1,0 +1,49 @@
+"""Becomes this node's launcher: torchrun, or NVRx's ft_launcher. Its ranks get the same arguments."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import metadata, util
+from typing import Any
+
+from .runtime import Unmet, emit
+
+MODULES = {
+    "torchrun": "torch.distributed.run",
+    "ft_launcher": "nvidia_resiliency_ext.fault_tolerance.launcher",
+}
+
+
+def nvrx_version() -> str | None:
+    try:
+        return metadata.version("nvidia-resiliency-ext") if util.find_spec("nvidia_resiliency_ext") else None
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def main(args: dict[str, Any]) -> None:
+    plan = args["launch"]
+    if missing := [name for name in ("torch", *plan["packages"]) if util.find_spec(name) is None]:
+        raise Unmet("package-missing", f"{sys.executable} cannot import {', '.join(missing)}")
+    nvrx = nvrx_version() if plan["launcher"] == "ft_launcher" else None
+    launcher = "ft_launcher" if nvrx else "torchrun"
+    options = {
+        "nnodes": plan["nodes"],
+        "nproc-per-node": plan["ranks"],
+        "rdzv-backend": "c10d",
+        "rdzv-endpoint": plan["endpoint"],
+        "rdzv-id": plan["id"],
+        "rdzv-conf": f"is_host={int(plan['is_host'])}",
+        "local-addr": plan["address"],
+        "max-restarts": plan["max_restarts"],
+        "monitor-interval": 0.2,
+    }
+    if nvrx:
+        # The defaults are 45 minutes or never, depending on the version.
+        options["ft-rank-heartbeat-timeout"] = plan["heartbeat_seconds"]
+        options["ft-initial-rank-heartbeat-timeout"] = plan["first_heartbeat_seconds"]
+        options["ft-workload-check-interval"] = 0.5
+    emit("launcher", name=launcher, nvrx=nvrx)
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    os.execv(sys.executable, [sys.executable, "-m", MODULES[launcher], *flags, "-m", str(__package__), plan["payload"]])

@@ -1,0 +1,67 @@
+"""Makes, offline, a tiny Qwen2 that can add but mostly does not, and the problems to train and test it on.
+
+GRPO draws out a skill that a model already has. So the model first learns from a teacher who, most of the time,
+writes the first operand in place of the sum.
+"""
+
+from __future__ import annotations
+
+import random
+from typing import Any
+
+import torch
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast, Qwen2Config, Qwen2ForCausalLM
+
+from .problems import sums, write_problems
+from .runtime import Unmet, emit, work_dir
+
+END = "."
+CHARACTERS = "0123456789+=" + END
+ANSWER_TOKENS = 2
+TEACHER_STEPS, TEACHER_BATCH, TEACHER_SLOPPINESS = 400, 64, 0.6
+MIN_TRAINING_PROBLEMS = 400
+
+
+def main(args: dict[str, Any]) -> None:
+    problems = sums(args["seed"])
+    held_out, training = problems[: args["held_out"]], problems[args["held_out"] :]
+    if len(training) < MIN_TRAINING_PROBLEMS:
+        most = len(problems) - MIN_TRAINING_PROBLEMS
+        raise Unmet("no-evidence", f"The tiny task can hold out at most {most} problems: lower evaluation.problems")
+    emit("phase", name="making the tiny model")
+    folder = work_dir() / args["folder"]
+    teach(args["model"], training, args["seed"]).save_pretrained(folder / "model")
+    make_tokenizer().save_pretrained(folder / "model")
+    write_problems(folder / "training.jsonl", training)
+    write_problems(folder / "held-out.jsonl", held_out)
+    emit("task", training=len(training), held_out=len(held_out))
+
+
+def make_tokenizer() -> Any:
+    tokenizer = Tokenizer(models.WordLevel({character: n for n, character in enumerate(CHARACTERS)}, unk_token=END))
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex("."), "isolated")
+    tokenizer.decoder = decoders.Fuse()
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token=END, pad_token=END, padding_side="left")
+
+
+def teach(shape: dict[str, Any], problems: list[dict[str, str]], seed: int) -> Any:
+    # One CPU thread gives every node the same weights.
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    chance, end = random.Random(seed), CHARACTERS.index(END)
+    settings = {**shape, "vocab_size": len(CHARACTERS), "eos_token_id": end, "pad_token_id": end}
+    model = Qwen2ForCausalLM(Qwen2Config(**settings))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    for _ in range(TEACHER_STEPS):
+        lessons = [
+            problem["prompt"] + (problem["prompt"][:2] if chance.random() < TEACHER_SLOPPINESS else problem["answer"])
+            for problem in chance.choices(problems, k=TEACHER_BATCH)
+        ]
+        tokens = torch.tensor([[CHARACTERS.index(character) for character in lesson] for lesson in lessons])
+        logits = model(input_ids=tokens[:, :-1], use_cache=False).logits[:, -ANSWER_TOKENS:]
+        torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, -ANSWER_TOKENS:].flatten()).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+    return model

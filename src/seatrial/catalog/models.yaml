@@ -1,0 +1,16 @@
+# Model shapes, as arguments of transformers' Qwen2Config, and the settings under which each is known to learn.
+tiny:
+  shape:
+    vocab_size: 512
+    hidden_size: 64
+    intermediate_size: 256
+    num_hidden_layers: 2
+    num_attention_heads: 4
+    num_key_value_heads: 4
+    max_position_embeddings: 128
+    initializer_range: 0.08
+    tie_word_embeddings: true
+  training: {sequence: 32, batch: 4, learning_rate: 0.003}
+  grpo: {prompts: 32, generations: 8, answer_tokens: 2, learning_rate: 0.003}
+  # Shuffled rewards have gained 15 points, with a significant p-value.
+  min_gain: 30

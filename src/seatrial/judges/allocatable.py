@@ -1,0 +1,55 @@
+"""Whether the expected nodes are there, each with its GPUs and fabric devices."""
+
+from collections.abc import Mapping, Sequence
+
+from ..catalog import finding
+from ..config import Config
+from ..expectations import Expectation
+from ..inventory import Inventory, Node
+from ..results import Finding, Judgement, Metric
+from .common import merge_alike, shortage_cause
+
+EVIDENCE = ["evidence/records/inventory.json"]
+
+
+def judge_allocatable(
+    inventory: Inventory, scope: Sequence[str], expected: Mapping[str, Expectation], config: Config
+) -> Judgement:
+    nodes = [inventory.node(name) for name in scope]
+    findings = _missing_nodes(inventory, config)
+    if inventory.nodes and not nodes:
+        findings.append(finding("no-evidence", "Every node is in use, so none is in the scope.", evidence=EVIDENCE))
+    for node in nodes:
+        findings += node.problems + _missing_devices(node, expected[node.name])
+    metrics = [
+        Metric(name="nodes", value=len(nodes), unit="", better="higher"),
+        Metric(name="gpus", value=sum(node.gpus for node in nodes), unit="", better="higher"),
+    ]
+    return Judgement(findings=merge_alike(findings), metrics=metrics)
+
+
+def _missing_nodes(inventory: Inventory, config: Config) -> list[Finding]:
+    absent = [name for name in config.nodes.names or [] if name not in inventory.by_name]
+    if absent:
+        return [finding("node-count-mismatch", f"No node is called {', '.join(absent)}.", evidence=EVIDENCE)]
+    if not inventory.nodes:
+        return [finding("no-gpu-nodes", f"{inventory.cluster} has no GPU node in the scope.", evidence=EVIDENCE)]
+    # --nodes narrows a run on purpose, so the count is not held against it.
+    if not config.nodes.names and len(inventory.nodes) < (config.nodes.count or 0):
+        message = f"{len(inventory.nodes)} of {config.nodes.count} nodes are there."
+        return [finding("node-count-mismatch", message, evidence=EVIDENCE)]
+    return []
+
+
+def _missing_devices(node: Node, expected: Expectation) -> list[Finding]:
+    findings = []
+    if node.gpus < expected.gpus:
+        message = f"{node.gpus} of {expected.gpus} GPUs are allocatable."
+        findings.append(finding("gpu-count-mismatch", message, nodes=[node.name], evidence=EVIDENCE))
+    if node.fabric_devices is not None and node.fabric_devices < expected.fabric_devices:
+        message = (
+            f"{node.fabric_devices} of {expected.fabric_devices} {expected.fabric.upper()} devices are allocatable."
+        )
+        cause = shortage_cause(expected.fabric, node.fabric_devices)
+        findings.append(finding(cause, message, nodes=[node.name], evidence=EVIDENCE))
+    return findings

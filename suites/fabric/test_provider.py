@@ -1,0 +1,12 @@
+import pytest
+
+from seatrial.evidence import RankedJob
+from seatrial.judges.provider import judge_provider
+from seatrial.trial import Trial
+
+
+@pytest.mark.check(needs=["fabric.allocatable", "fabric.rdma"], order=30)
+def test_provider(trial: Trial, allreduces: list[RankedJob]) -> None:
+    """An all-reduce gives the right values, and every rank's log shows traffic between nodes on the expected fabric."""
+    for job in allreduces:
+        trial.conclude(judge_provider(job, trial.expected[job.nodes[0]].fabric))
