@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Without bytecode, every process of a run would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-all lint install
+
+run: install
+	$(BIN)/seatrial run --target local $(ARGS)
+
+test: install
+	$(BIN)/pytest tests -m "not extended" -rs $(ARGS)
+
+test-all: install
+	$(BIN)/pytest tests -rs $(ARGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml tools/tested.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/python tools/install_torch.py
+	$(BIN)/pip install --quiet --constraint tools/tested.txt --editable ".[local,dev]"
+	touch $@

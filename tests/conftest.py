@@ -1,0 +1,19 @@
+import os
+from importlib.util import find_spec
+
+import pytest
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ml") and not all(map(find_spec, ("torch", "ray", "trl"))):
+        pytest.skip('needs the ML stack: pip install -e ".[local]"')
+
+
+@pytest.fixture(scope="session")
+def ladder(tmp_path_factory):
+    """One real, healthy run of the whole ladder on `local`, for all tests to read. Mark them `ml`."""
+    from support.runs import run
+
+    return run(tmp_path_factory.mktemp("ladder"), config={"device": "cpu"})
