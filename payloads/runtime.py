@@ -15,6 +15,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
+_last_lap = time.monotonic()
+
 
 class Unmet(Exception):
     """The payload cannot go on, for a cause that the catalog knows."""
@@ -49,12 +51,29 @@ def emit(event: str, **fields: Any) -> None:
         os.close(spool)
 
 
+def lap(phase: str, since: float | None = None) -> None:
+    """Reports that a phase of start-up has just ended. The phases are in the catalog's startup.yaml.
+
+    It began at this process's previous lap, or at its start. One that ran beside others began at the clock `since`.
+    """
+    global _last_lap
+    now = time.monotonic()
+    emit("lap", name=phase, clock=now, seconds=now - (_last_lap if since is None else since))
+    _last_lap = now
+
+
+def start_laps() -> None:
+    global _last_lap
+    _last_lap = time.monotonic()
+
+
 def collect_garbage_rarely() -> None:
     """Collections during the imports of the ML stack free nothing, and cost a fifth of their time."""
     gc.set_threshold(100_000, 50, 100)
 
 
 def run(payload: str) -> NoReturn:
+    start_laps()
     collect_garbage_rarely()
     code = 1
     try:

@@ -35,6 +35,7 @@ class Output(BaseModel):
     service: bool = False
     survivors: list[int] = Field(default=[], description="Processes that SIGKILL did not end.")
     lost: Finding | None = Field(default=None, description="Why its worker could not be reached.")
+    before: dict[str, float] = Field(default={}, description="Seconds that start-up phases took before the task.")
     log: str = Field(default="", exclude=True)
     events: list[Event] = Field(default=[], exclude=True)
 

@@ -132,21 +132,32 @@ class Trial:
         grace: float = 15,
         watch: Watcher = lambda _: None,
         profile: Profile = DEFAULT_PROFILE,
+        prepares: str | None = None,
+        pool: Pool | None = None,
     ) -> Job:
-        """Runs the tasks side by side and stores what they print. `watch` sees them after every poll."""
-        failures = self.pool.acquire([task.node for task in tasks], profile)
-        running = [Running(task, failures.get(task.node) or self.pool.worker(task.node)) for task in tasks]
+        """Runs the tasks side by side and stores what they print. `watch` sees them after every poll.
+
+        The time of a job that `prepares` the nodes counts as that phase in the start-up of the jobs after it.
+        """
+        pool = pool or self.pool
+        failures = pool.acquire([task.node for task in tasks], profile)
+        running = [Running(task, failures.get(task.node) or pool.worker(task.node)) for task in tasks]
         folder = self.recorder.new_folder(name)
         for task in tasks:
             self.pool.note_env(task.env)
         try:
-            follow(self.pool, running, timeout, grace, watch, self.waiter.show)
+            follow(pool, running, timeout, grace, watch, self.waiter.show)
         finally:
             outputs = [one.output(f"{folder}/{safe_name(one.task.label or one.task.node)}") for one in running]
             for one, output in zip(running, outputs, strict=True):
                 self.recorder.write(output.log_path, output.log)
                 self.recorder.write(output.events_path, one.spool["events"].decode(errors="replace"))
-        self.pool.release(list({output.node for output in outputs if output.lost}))
+        for output in outputs:
+            spent = pool.spent.setdefault(output.node, {})
+            output.before = dict(spent)
+            if prepares:
+                spent[prepares] = spent.get(prepares, 0) + output.seconds
+        pool.release(list({output.node for output in outputs if output.lost}))
         return Job(outputs=outputs)
 
     def close(self) -> None:

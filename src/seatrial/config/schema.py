@@ -26,6 +26,8 @@ class Storage(Section):
     path: str | None = Field(None, description="A folder that every node sees.")
     claim: str | None = Field(None, description="The PersistentVolumeClaim to mount at `path`.")
     keep: bool = Field(False, description="Keep this run's checkpoints under `path`.")
+    visible_seconds: Seconds = Field(70, description="Seconds within which every node must see what another wrote.")
+    benchmark_mib: int = Field(1024, ge=1, description="MiB that each node writes and reads at level `full`.")
 
 
 class Timeouts(Section):

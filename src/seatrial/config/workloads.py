@@ -3,11 +3,7 @@
 from pydantic import Field
 
 from .base import Section
-
-
-class Training(Section):
-    steps: int = Field(5, ge=2, description="Optimizer steps on the repeated batch.")
-    learning_rate: float | None = Field(None, ge=0, description="By default, one that suits the model.")
+from .training import Training
 
 
 class Grpo(Section):

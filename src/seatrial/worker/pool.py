@@ -1,6 +1,7 @@
 """One worker on each node, started on demand and reused."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -23,6 +24,7 @@ DEFAULT_PROFILE = Profile()
 class Pool:
     def __init__(self, target: Target, config: Config) -> None:
         self.added_env: dict[str, set[str]] = {}
+        self.spent: dict[str, dict[str, float]] = {}  # seconds of each start-up phase that a node's worker has had
         self._target, self._config = target, config
         self._workers: dict[str, Worker] = {}
         self._threads = ThreadPoolExecutor(THREADS)
@@ -37,12 +39,13 @@ class Pool:
         if not (missing := [node for node in dict.fromkeys(nodes) if node not in self._workers]):
             return {}
         self._target.waiter.show(f"starting {len(missing)} worker(s)")
-        failures = {}
+        failures, asked = {}, time.monotonic()
         for node, seat in self._target.hold(missing, profile).items():
             if isinstance(seat, Finding):
                 failures[node] = seat
             else:
                 self._workers[node] = Worker(self._target, node, seat, profile)
+                self.spent[node] = dict(seat.waits) or {"scheduling": time.monotonic() - asked}
         held = [node for node in missing if node not in failures]
         failures |= {node: why for node, why in zip(held, self.each(self._install, held), strict=True) if why}
         self.release(list(failures))

@@ -1,0 +1,1 @@
+"""RayClusters and RayJobs. Only `model` may be imported without the Kubernetes client."""
