@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ..evidence import Job
+from ..evidence import Job, Output
 
 FILES = "/etc/seatrial"
+HEAD = "ray-head"  # stands for a node's name in the evidence of the head's pod
 
 
 @dataclass(frozen=True)
 class RayJobPlan:
     name: str  # of its evidence folder
     nodes: Sequence[str]  # each gets one worker pod, with all its GPUs
-    argv: Sequence[str]  # the driver, which runs on a head without GPUs
+    argv: Sequence[str] = ()  # the driver, which runs on a head without GPUs
+    payload: str | None = None  # a driver in place of `argv`, whose Ray tasks can import payloads and report events
+    args: Mapping[str, Any] = field(default_factory=dict)  # for the payload's main()
     image: str | None = None  # None is the configured image
     workdir: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)  # of every pod
@@ -33,6 +37,7 @@ class Attempt(BaseModel):
     head: str | None = Field(default=None, description="The head's pod.")
     pods: dict[str, str] = Field(default={}, description="The worker pod that ran on each node.")
     waits: dict[str, dict[str, float]] = Field(default={}, description="Each node's seconds of start-up, by phase.")
+    spools: list[Output] = Field(default=[], description="The events of a payload, from each pod that it ran in.")
 
     @property
     def succeeded(self) -> bool:
