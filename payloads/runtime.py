@@ -11,6 +11,7 @@ import os
 import sys
 import time
 import traceback
+import zlib
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -36,6 +37,20 @@ def work_dir() -> Path:
     path = Path(os.environ["SEATRIAL_WORK"])
     path.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def added_packages_dir() -> Path:
+    """Where this run installs what the image lacks. Another image's Python gets another folder."""
+    python = zlib.crc32(f"{sys.prefix} {sys.version}".encode())
+    return Path(os.environ.get("SEATRIAL_WORK", os.devnull), "packages", f"{python:08x}")
+
+
+def use_added_packages() -> None:
+    """For this process and those that it starts."""
+    for folder in map(str, sorted(added_packages_dir().glob("[0-9]*"))):
+        if folder not in sys.path:
+            sys.path.insert(0, folder)
+            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
 
 
 def emit(event: str, **fields: Any) -> None:
@@ -77,6 +92,7 @@ def run(payload: str) -> NoReturn:
     collect_garbage_rarely()
     code = 1
     try:
+        use_added_packages()
         import_module(f"{__package__}.{payload}").main(json.loads((job_dir() / "spec").read_text())["args"])
         code = 0
     except SystemExit as exit_:

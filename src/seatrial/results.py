@@ -50,12 +50,14 @@ class Judgement(BaseModel):
     metrics: list[Metric] = []
     notes: list[str] = Field(default=[], description="What was proven, and the limits of that proof.")
     details: dict[str, list[dict[str, Any]]] = Field(default={}, description="Named tables, for reports to draw.")
+    printout: list[str] = Field(default=[], description="Lines that the terminal shows under the check's status.")
 
     def __add__(self, other: "Judgement") -> "Judgement":
         return Judgement(
             findings=self.findings + other.findings,
             metrics=self.metrics + other.metrics,
             notes=list(dict.fromkeys(self.notes + other.notes)),
+            printout=self.printout + other.printout,
             details={
                 name: self.details.get(name, []) + other.details.get(name, []) for name in self.details | other.details
             },

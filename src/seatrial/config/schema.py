@@ -8,6 +8,7 @@ from pydantic import Field
 from ..results import Fabric, Level
 from .base import Names, Seconds, Section, Text
 from .kubernetes import KubernetesKeys
+from .provision import ProvisionKeys
 from .recovery import Recovery
 from .workloads import WorkloadKeys
 
@@ -37,7 +38,7 @@ class Timeouts(Section):
     job: Seconds = Field(1800, description="Seconds for one training or evaluation job.")
 
 
-class Config(KubernetesKeys, WorkloadKeys):
+class Config(KubernetesKeys, ProvisionKeys, WorkloadKeys):
     target: TargetName = Field("local", description="Where the checks run.")
     cluster: str | None = Field(None, description="Refuse any cluster but this one.")
     level: Level = Field("standard", description="How much to run.")

@@ -64,6 +64,8 @@ class Progress:
         status = (f"{result.status.upper():<8}", COLOURS[result.status])
         reason = f"  {result.reason}" if result.reason else ""
         self.say(Text.assemble(status, printable(f"{result.id:<28}{result.seconds:5.0f} s{reason}")))
+        if result.printout:
+            self.say(textwrap.indent("\n".join(result.printout), " " * 8))
         if result.findings:
             self.say(textwrap.indent(explain(result.model_copy(update={"reason": None})), " " * 8))
 

@@ -51,6 +51,7 @@ class LocalTarget(Target):
             device="cuda" if self._gpus or self.config.device == "cuda" else "cpu",
             nodes=[self._describe(name) for name in self._names if name in wanted],
             shared_storage=True,
+            offline=True,
             notes=notes,
         )
 
