@@ -1,0 +1,12 @@
+import pytest
+
+from seatrial.drills.model import Matrix
+from seatrial.judges.drills.matrix import judge_matrix
+from seatrial.trial import Trial
+
+
+@pytest.mark.slow
+@pytest.mark.check(needs=["fabric.provider"], level="full", order=30)
+def test_matrix(trial: Trial, drill_matrix: Matrix) -> None:
+    """Under every restart mechanism, a job survives every fault, and ends exactly as an undisturbed one does."""
+    trial.conclude(judge_matrix(drill_matrix, trial.config.recovery))
