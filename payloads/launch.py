@@ -22,6 +22,16 @@ def nvrx_version() -> str | None:
         return None
 
 
+def check_gpu_health() -> None:
+    """ft_launcher would leave the rendezvous with little said. NVRx skips the check before driver 570."""
+    from nvidia_resiliency_ext.shared_utils.health_check import GPUHealthCheck
+
+    check = GPUHealthCheck()
+    if not check():
+        raise Unmet("nvrx-gpu-unhealthy", "NVRx's GPU health check failed.")
+    emit("gpu_health", checked=bool(check.enabled))
+
+
 def main(args: dict[str, Any]) -> None:
     plan = args["launch"]
     if missing := [name for name in ("torch", *plan["packages"]) if util.find_spec(name) is None]:
@@ -40,6 +50,8 @@ def main(args: dict[str, Any]) -> None:
         "monitor-interval": 0.2,
     }
     if nvrx:
+        if args.get("device") == "cuda":
+            check_gpu_health()
         # The defaults are 45 minutes or never, depending on the version.
         options["ft-rank-heartbeat-timeout"] = plan["heartbeat_seconds"]
         options["ft-initial-rank-heartbeat-timeout"] = plan["first_heartbeat_seconds"]

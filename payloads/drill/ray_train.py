@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import signal
 from typing import Any
 
 from .. import ray_cluster
-from ..runtime import collect_garbage_rarely, job_dir, work_dir
+from ..runtime import collect_garbage_rarely, work_dir
 from .witness import watch_me
 
 

@@ -9,7 +9,7 @@ from ..config.recovery import MechanismName
 from ..evidence import Event, Job, Output
 from ..trial import Trial
 from ..worker.job import Running, Task
-from ..worker.launch import launcher_tasks, on_new_worker, ray_tasks
+from ..worker.launch import launcher_tasks, ray_tasks, readdressed
 from .model import Drill, DrillPlan
 
 # A launcher that has run out of restarts takes its peers down by itself, and says why in their logs.
@@ -50,22 +50,18 @@ class Conductor:
     def run(self, tasks: Sequence[Task], *, replace_workers: bool) -> Job:
         """With `replace_workers`, a lost worker's task starts again in a new one, as in a StatefulSet."""
 
-        def watch(running: Sequence[Running]) -> list[Task]:
+        def watch(running: Sequence[Running]) -> None:
             if self.stuck(event for one in running for event in one.events):
                 for one in running:
                     one.stop()
-                return []
-            again = []
+                return
             for one in running:
                 for fault in self.losses_due(one.events):
-                    one.remove(self.trial.pool)
+                    one.lose_worker(self.trial.pool)
                     self.removed[fault["at"]] = one.task.node
                     if replace_workers:
-                        again.append(on_new_worker(self.trial.pool, one.task, f"{one.task.node}.after-{fault['at']}"))
-                    else:
-                        for peer in running:
-                            peer.stop()
-            return again
+                        worker = self.trial.pool.worker(one.task.node)
+                        one.start_again(readdressed(one.task, worker.seat.address), worker, self.seconds)
 
         grace = GRACE_SECONDS if replace_workers else 0
         return self.trial.run(f"drill-{self.plan.mechanism}", tasks, self.seconds, grace=grace, watch=watch)
@@ -86,8 +82,7 @@ class Conductor:
 
     def run_to_the_end(self, tasks: Sequence[Task]) -> Drill:
         job = self.run(tasks, replace_workers=True)
-        last = {output.node: output for output in job.outputs}
-        return self.result(job.outputs, finished=Job(outputs=list(last.values())).ok)
+        return self.result(job.outputs, finished=job.ok)
 
 
 def under_launcher(trial: Trial, plan: DrillPlan) -> Drill:

@@ -20,7 +20,7 @@ class DrillPlan:
 
 
 class Drill(RankedJob):
-    """One job under one mechanism. A node has an output for each worker that it had."""
+    """One job under one mechanism. Under the scheduler, a node has an output for each attempt."""
 
     mechanism: MechanismName
     faults: list[Fault]

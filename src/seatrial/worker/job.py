@@ -49,6 +49,7 @@ class Running:
         self._worker = worker
         self._id = uuid.uuid4().hex[:12]
         self._parsed = 0
+        self._earlier = dict.fromkeys(self.spool, 0)  # bytes that came from workers before this one
 
     @property
     def over(self) -> bool:
@@ -64,7 +65,7 @@ class Running:
         self._call("start", warm=task.warm, timeout=timeout, **spec)
 
     def poll(self) -> None:
-        while reply := self._call("poll", offsets={name: len(data) for name, data in self.spool.items()}):
+        while reply := self._call("poll", offsets={k: len(v) - self._earlier[k] for k, v in self.spool.items()}):
             for name, chunk in reply["chunks"].items():
                 self.spool[name] += base64.b64decode(chunk)
             whole = self.spool["events"].rfind(b"\n") + 1
@@ -77,6 +78,19 @@ class Running:
         if not (self.over or self.stopped):
             self.stopped = True
             self._call("stop", patience=patience)
+
+    def lose_worker(self, pool: Pool) -> None:
+        """Removes the worker from under the task, and sees it gone. What was not yet polled goes with it."""
+        pool.release([self.task.node])
+        self.end = {"exit_code": None}
+
+    def start_again(self, task: Task, worker: Worker, timeout: float) -> None:
+        """In the worker that took the place of a lost one. The output goes on where it ended."""
+        for name, data in self.spool.items():
+            data += b"\n"
+            self._earlier[name] = len(data)
+        self.task, self._worker, self.end = task, worker, None
+        self.start(timeout)
 
     def send_signal(self, pid: int, name: str) -> Signal | None:
         """Reaches only a process of this task. None if the task is over."""

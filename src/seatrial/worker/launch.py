@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..catalog import table
@@ -61,6 +62,12 @@ def ray_tasks(pool: Pool, ranks: Mapping[str, int], payload: str, args: Mapping[
         }
         tasks.append(Task(node, payload, {**args, "ray": plan | own}, env=env, group=first, service=node != first))
     return tasks
+
+
+def readdressed(task: Task, address: str) -> Task:
+    """A launcher's or Ray node's task, for a new worker on the same node."""
+    plans = {name: {**task.args[name], "address": address} for name in ("launch", "ray") if name in task.args}
+    return replace(task, args={**task.args, **plans})
 
 
 def _rendezvous(pool: Pool, ranks: Mapping[str, int]) -> tuple[str, int]:

@@ -28,8 +28,8 @@ def judge_matrix(matrix: Matrix, config: Recovery) -> Judgement:
     ]
     rule = "bit for bit" if reference.exact else f"within a relative error of {config.tolerance:.0e}"
     note = (
-        f"Losses and final weights under {' and '.join(reference.strategies)} had to equal an undisturbed run's {rule}. "
-        f"A run that lost its optimizer state was off by {reference.control_error:.1e}."
+        f"Losses and final weights under {' and '.join(reference.strategies)} had to equal an undisturbed run's "
+        f"{rule}. A run that lost its optimizer state was off by {reference.control_error:.1e}."
     )
     judged += judge_gaps(matrix.gaps) + Judgement(notes=[note], details={"drills": rows})
     if not matrix.drills and not judged.findings:
@@ -183,7 +183,9 @@ def _row(mechanism: str, kind: str | None, status: str, reason: str | None, faul
 
 def _launcher(drill: Drill) -> str | None:
     for _, event in drill.find("launcher"):
-        return f"{event['name']} (NVRx {event['nvrx']})" if event["nvrx"] else str(event["name"])
+        checks = [check["checked"] for _, check in drill.find("gpu_health")]
+        health = "GPUs checked" if checks and all(checks) else "no GPU health check"
+        return f"{event['name']} of NVRx {event['nvrx']}, {health}" if event["nvrx"] else str(event["name"])
     return None
 
 
@@ -195,5 +197,7 @@ def _metrics(cells: list[Row], summary: Row) -> list[Metric]:
     ]
     for kind in dict.fromkeys(cell["fault"] for cell in cells):
         worst = max(cell["first_step"] for cell in cells if cell["fault"] == kind)
-        metrics.append(Metric(name="recovery_time", value=worst, unit="s", labels=labels | {"fault": kind}, better="lower"))
+        metrics.append(
+            Metric(name="recovery_time", value=worst, unit="s", labels=labels | {"fault": kind}, better="lower")
+        )
     return metrics
