@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Without bytecode, every process of a run would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-all lint install
+.PHONY: run test test-all lint install lab lab-down
 
 run: install
 	$(BIN)/seatrial run --target local $(ARGS)
@@ -19,6 +19,14 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# A real Kubernetes on this machine. Needs root. Use it with: tests/lab/on.sh k8slab cp COMMAND
+lab: install
+	tests/lab/install.sh
+	LAB_PYTHON=$(BIN)/python tests/lab/k8s-up.sh
+
+lab-down:
+	tests/lab/down.sh k8slab
 
 install: $(VENV)/.installed
 

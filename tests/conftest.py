@@ -2,6 +2,7 @@ import os
 from importlib.util import find_spec
 
 import pytest
+from lab.fixtures import k8s, k8s_lab  # noqa: F401
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 

@@ -1,0 +1,200 @@
+"""A small client for the Kubernetes API: raw JSON, with deadlines, retries and pagination.
+
+The `kubernetes` package supplies credentials, TLS and proxies. Its models are too slow for thousands of nodes.
+"""
+
+import json
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+
+from ...catalog import finding
+from ...errors import FindingsError
+from .credentials import Credentials
+from .resources import ACCESS_REVIEWS, Object, Resource, dig
+
+PAGE = 500
+CONNECTIONS = 32
+CONNECT_SECONDS, READ_SECONDS = 10, 60
+FIRST_CONTACT_SECONDS = 3
+OUTAGE_SECONDS = 90
+MERGE_PATCH = "application/merge-patch+json"
+# Admission refuses with 403 too, so only its words tell these from a missing permission.
+REFUSALS = {
+    "quota-exceeded": r"exceeded quota|failed quota",
+    "pod-security": r"violates PodSecurity",
+    "permission-denied": r"cannot \w+ (resource|path)|attempting to grant RBAC",
+}
+
+
+class ApiError(FindingsError):
+    """The API's refusal, as a finding. `status` is 0 where no answer came."""
+
+    def __init__(self, status: int, message: str, reason: str = "") -> None:
+        self.status, self.message, self.reason = status, message, reason
+        super().__init__(finding(self._cause(), message))
+
+    def _cause(self) -> str:
+        if self.status == 403:
+            return next((cause for cause, words in REFUSALS.items() if re.search(words, self.message)), "api-refused")
+        if self.status == 0 or self.status > 500:
+            return "cluster-unreachable"
+        return {401: "credentials-rejected", 429: "api-throttled"}.get(self.status, "api-refused")
+
+
+class Api:
+    """Safe to share between threads. Every failure is an ApiError, or a FindingsError for want of credentials."""
+
+    def __init__(self, context: str | None = None, kubeconfig: str | None = None) -> None:
+        self.credentials = Credentials(context, kubeconfig)
+        self.server: str = self.credentials.settings.host
+        self.patience: float = OUTAGE_SECONDS
+        self.show: Callable[[str], None] = lambda _: None
+        self._answered = False
+        self._connect()
+
+    def get(self, path: str, **query: Any) -> Object:
+        return self.call("GET", path, query=query)
+
+    def find(self, path: str) -> Object | None:
+        """None if there is no such object, or no such kind."""
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, path: str, keep: Callable[[Object], Any] = lambda item: item, **query: Any) -> list[Any]:
+        """A whole list. Only what `keep` returns stays in memory; None drops an item."""
+        for _ in range(3):
+            try:
+                return [kept for item in self._pages(path, query) if (kept := keep(item)) is not None]
+            except ApiError as error:
+                if error.status != 410:  # the place in the list has expired
+                    raise
+        raise ApiError(410, f"The list {path} expired three times before its end was read.")
+
+    def text(self, path: str, **query: Any) -> str:
+        """For logs."""
+        return self._request("GET", path, query, None, "").decode(errors="replace")
+
+    def create(self, path: str, body: Object, *, dry_run: bool = False) -> Object:
+        """Names must be unique to the run: an object of this name counts as made by a try whose answer was lost."""
+        query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
+        try:
+            return self.call("POST", path, body, query)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+        return self.get(f"{path}/{body['metadata']['name']}")
+
+    def patch(self, path: str, body: Any, kind: str = MERGE_PATCH) -> Object:
+        return self.call("PATCH", path, body, kind=kind)
+
+    def delete(self, path: str, *, grace: int | None = None, **query: Any) -> None:
+        """Dependents follow in the background. What is already gone is no error."""
+        try:
+            self.call("DELETE", path, {"propagationPolicy": "Background", "gracePeriodSeconds": grace}, query)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def allows(self, verb: str, resource: Resource, namespace: str | None = None, part: str | None = None) -> bool:
+        asked = {"verb": verb, "group": resource.group, "resource": resource.plural}
+        spec = {"resourceAttributes": asked | {"namespace": namespace, "subresource": part}}
+        return bool(dig(self.call("POST", ACCESS_REVIEWS.path(), {"spec": spec}), "status", "allowed"))
+
+    def call(
+        self, method: str, path: str, body: Any = None, query: Object | None = None, kind: str = "application/json"
+    ) -> Object:
+        data = self._request(method, path, query or {}, body, kind)
+        try:
+            if isinstance(answer := json.loads(data), dict):
+                return answer
+        except ValueError:
+            pass
+        raise ApiError(0, f"{self.server} does not answer like a Kubernetes API server: {data[:100]!r}")
+
+    def reload_credentials(self) -> None:
+        self.credentials.reload()
+        self._connect()  # a client certificate belongs to the connections
+
+    def _connect(self) -> None:
+        self.credentials.settings.connection_pool_maxsize = CONNECTIONS
+        self._http = RESTClientObject(self.credentials.settings).pool_manager
+
+    def _pages(self, path: str, query: Object) -> Iterator[Object]:
+        place = None
+        while True:
+            page = self.get(path, **query, **{"limit": PAGE, "continue": place})
+            if "items" not in page:
+                raise ApiError(0, f"{self.server} did not answer {path} with a list.")
+            yield from page["items"] or []
+            if not (place := dig(page, "metadata", "continue")):
+                return
+
+    def _request(self, method: str, path: str, query: Object, body: Any, kind: str) -> bytes:
+        encoded = urlencode({key: value for key, value in query.items() if value is not None})
+        url, started, pause, reloaded = f"{path}?{encoded}" if encoded else path, time.monotonic(), 0.2, False
+        while True:
+            try:
+                response = self._send(method, url, body, kind)
+            except (urllib3.exceptions.HTTPError, OSError) as broken:
+                why = re.sub(r"^.*(object at 0x\w+>|port=\d+\)): ", "", str(broken))
+                error, asked = ApiError(0, f"{self.server} did not answer: {why}"), ""
+            else:
+                self._answered = True
+                if response.status < 300:
+                    return bytes(response.data)
+                error, asked = _refusal(method, path, response), response.headers.get("Retry-After", "")
+            if error.status == 401 and not reloaded:
+                self.reload_credentials()
+                reloaded = True
+                continue
+            patience = self.patience if self._answered else FIRST_CONTACT_SECONDS
+            if time.monotonic() - started >= patience or not self._may_pass(method, error):
+                raise error
+            self.show(f"waiting for the API server: {error.message}")
+            time.sleep(min(int(asked), 10) if asked.isdigit() else pause * random.uniform(0.5, 1))
+            pause = min(pause * 2, 3)
+
+    def _send(self, method: str, url: str, body: Any = None, kind: str = "") -> Any:
+        headers = self.credentials.headers() | {"Accept-Encoding": "gzip", "User-Agent": "seatrial"}
+        return self._http.request(
+            method,
+            self.server + url,
+            body=None if body is None else json.dumps(body).encode(),
+            headers=headers if body is None else headers | {"Content-Type": kind},
+            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=min(READ_SECONDS, max(self.patience, 5))),
+            retries=False,
+        )
+
+    def _may_pass(self, method: str, error: ApiError) -> bool:
+        if error.status in (0, 429) or error.status >= 500:
+            return True
+        if method == "POST" and (error.reason == "Conflict" or "status unknown for quota" in error.message):
+            return True  # pods that are made side by side contend for one quota object
+        if error.status != 403:
+            return False
+        try:  # an API server that is starting refuses everyone until it has read the roles
+            return bool(self._send("GET", "/readyz").status >= 500)
+        except (urllib3.exceptions.HTTPError, OSError):
+            return True
+
+
+def _refusal(method: str, path: str, response: Any) -> ApiError:
+    try:
+        status = json.loads(response.data)
+    except ValueError:
+        status = None
+    message = dig(status, "message") or response.data[:200].decode(errors="replace").strip()
+    return ApiError(
+        response.status, f"{method} {path}: {response.status}: {message}", dig(status, "reason", default="")
+    )
