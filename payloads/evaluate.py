@@ -1,46 +1,61 @@
-"""Answers the held-out problems with the base model, and again with the adapter loaded from disk."""
+"""Answers the held-out problems with the base model, and again with what was trained, loaded from disk."""
 
 from __future__ import annotations
 
+import json
+from pathlib import Path
 from typing import Any
 
-import torch
-from peft import PeftModel, get_peft_model_state_dict
-from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
+from peft import PeftModel
+from safetensors.torch import save_file
 
 from .distributed import digest, use_device
+from .language_model import ask, base_folder, load_model, load_tokenizer
 from .problems import read_problems
-from .runtime import emit, work_dir
-
-BATCH = 100
+from .runtime import emit, job_dir, work_dir
+from .trained import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapter_weights, describe, locate, model_files, read_adapter
 
 
 def main(args: dict[str, Any]) -> None:
     device, task = use_device(args["device"]), work_dir() / args["task"]
-    problems = read_problems(task / "held-out.jsonl")
-    prompts = [problem["prompt"] for problem in problems]
-    tokenizer = PreTrainedTokenizerFast.from_pretrained(task / "model", padding_side="left")
-    model = AutoModelForCausalLM.from_pretrained(task / "model").to(device)
+    folder, base = locate(work_dir() / args["adapter"]), base_folder(args)
+    held_out, panel = read_problems(task / "held-out.jsonl"), read_problems(task / "panel.jsonl")
+    model, tokenizer = load_model(base, args).to(device), load_tokenizer(base)
+
+    def answer_all(model: Any) -> list[str]:
+        panel_tokens = max(args["answer_tokens"], args["panel_tokens"])
+        return ask(model, tokenizer, held_out, args["answer_tokens"]) + ask(model, tokenizer, panel, panel_tokens)
+
     emit("phase", name="asking the base model")
-    before = complete(model, tokenizer, prompts, args["answer_tokens"])
-    model = PeftModel.from_pretrained(model, work_dir() / args["adapter"], torch_device=str(device))
+    before = answer_all(model)
+    try:
+        model, weights = _load_trained(model, folder, args)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        if "CUDA" in str(error) or "out of memory" in str(error):
+            raise
+        return emit("not_loaded", message=" ".join(f"{type(error).__name__}: {error}".split())[:400])
     emit("phase", name="asking the trained model")
-    after = complete(model, tokenizer, prompts, args["answer_tokens"])
+    after = answer_all(model.to(device))
     trained_on = {problem["prompt"] for problem in read_problems(task / "training.jsonl")}
     answers = [
-        {**problem, "before": old, "after": new, "trained_on": problem["prompt"] in trained_on}
-        for problem, old, new in zip(problems, before, after, strict=True)
+        {key: problem[key] for key in ("prompt", "answer", "category")}
+        | {"before": old, "after": new, "trained_on": problem["prompt"] in trained_on}
+        for problem, old, new in zip(held_out + panel, before, after, strict=True)
     ]
-    emit("answers", weights=digest(get_peft_model_state_dict(model)), answers=answers)
+    count = len(held_out)
+    return emit("answers", **describe(folder) | {"weights": weights}, answers=answers[:count], panel=answers[count:])
 
 
-def complete(model: Any, tokenizer: Any, prompts: list[str], tokens: int) -> list[str]:
-    completions: list[str] = []
-    for start in range(0, len(prompts), BATCH):
-        batch = tokenizer(prompts[start : start + BATCH], return_tensors="pt", padding=True).to(model.device)
-        with torch.no_grad():
-            output = model.eval().generate(
-                input_ids=batch.input_ids, attention_mask=batch.attention_mask, max_new_tokens=tokens, do_sample=False
-            )
-        completions += tokenizer.batch_decode(output[:, batch.input_ids.shape[1] :], skip_special_tokens=True)
-    return completions
+def _load_trained(model: Any, folder: Path, args: dict[str, Any]) -> tuple[Any, str]:
+    """The model, and the digest of what it really holds: peft only warns of weights that it did not load."""
+    if not (folder / ADAPTER_CONFIG).exists():
+        model.to("meta")  # makes room
+        trained, loading = load_model(folder, args, output_loading_info=True)
+        if loading["missing_keys"]:
+            raise ValueError(f"{folder} lacks {', '.join(sorted(loading['missing_keys'])[:3])}")
+        return trained, model_files(folder)
+    config, tensors = read_adapter(folder)
+    (job_dir() / ADAPTER_CONFIG).write_text(json.dumps(config))
+    save_file(tensors, job_dir() / ADAPTER_WEIGHTS)
+    trained = PeftModel.from_pretrained(model, job_dir(), torch_device=str(model.device))
+    return trained, digest(adapter_weights(trained))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import statistics
@@ -12,50 +13,58 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model_state_dict
+from peft import LoraConfig
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast, TrainerCallback, set_seed
+from transformers import TrainerCallback, set_seed
 from trl import GRPOConfig, GRPOTrainer
 
+from .answers import is_correct
 from .distributed import digest, join_group
-from .problems import read_problems
-from .runtime import emit, job_dir, work_dir
-
-COMMITTED = "committed"
-LORA_TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+from .language_model import base_folder, load_model, load_tokenizer, uses_bf16
+from .problems import read_problems, reply_in, text_of
+from .runtime import emit, job_dir, lap, work_dir
+from .trained import ADAPTER_CONFIG, ADAPTER_WEIGHTS, COMMITTED, adapter_weights
 
 
 class Witness(TrainerCallback):
     """Gives the reward, reports every step, and commits checkpoints."""
 
-    def __init__(self, device: Any) -> None:
-        self.device = device
+    def __init__(self, device: Any, generations: int) -> None:
+        self.device, self.generations = device, generations
         self.rank = dist.get_rank()
         self.rewards: list[float] = []
+        self.losses: list[Any] = []
+        self.stepped = False
         self.last_step_at = time.monotonic()
 
-    def correctness(self, completions: list[str], answer: list[str], **_: Any) -> list[float]:
-        self.rewards = [float(said.strip() == right) for said, right in zip(completions, answer, strict=True)]
+    def correctness(self, completions: list[str], **columns: Any) -> list[float]:
+        replies = map(reply_in, completions, columns["style"])
+        self.rewards = [float(right) for right in map(is_correct, replies, columns["answer"], columns["category"])]
         return self.rewards
 
     def on_train_begin(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
-        weights = digest(get_peft_model_state_dict(model))
+        weights = digest(adapter_weights(model))
         device = next(model.parameters()).device.type
         emit("begin", rank=self.rank, world=dist.get_world_size(), device=device, at=state.global_step, weights=weights)
         self.last_step_at = time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        now = time.monotonic()
+        loss, now = float(sum(self.losses)), time.monotonic()
+        if not self.stepped:
+            lap("first-step")
+        # Only a difference between the completions of one prompt teaches anything.
+        groups = [self.rewards[at : at + self.generations] for at in range(0, len(self.rewards), self.generations)]
         emit(
             "step",
             rank=self.rank,
             step=state.global_step,
             steps=state.max_steps,
             reward=statistics.fmean(self.rewards),
-            reward_spread=max(self.rewards) - min(self.rewards),
+            reward_spread=max(max(group) - min(group) for group in groups),
+            loss=loss,
             seconds=now - self.last_step_at,
         )
-        self.last_step_at = now
+        self.last_step_at, self.losses, self.stepped = now, [], True
 
     def on_save(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
         """Trainer writes straight into the final folder, and would resume from half of one."""
@@ -63,7 +72,7 @@ class Witness(TrainerCallback):
         if args.should_save:
             Path(args.output_dir, f"checkpoint-{state.global_step}", COMMITTED).touch()
         dist.barrier()
-        emit("committed", rank=self.rank, at=state.global_step, weights=digest(get_peft_model_state_dict(model)))
+        emit("committed", rank=self.rank, at=state.global_step, weights=digest(adapter_weights(model)))
 
     def newest_checkpoint(self, folder: Path) -> str | None:
         """The newest that every rank can see committed."""
@@ -105,42 +114,91 @@ class AwaitKill(TrainerCallback):
             time.sleep(120)
 
 
+class Trainer(GRPOTrainer):
+    """Lets the witness see each step's loss, which callbacks hear of only after the step's checkpoint."""
+
+    witness: Witness
+
+    def training_step(self, *arguments: Any, **options: Any) -> Any:
+        loss = super().training_step(*arguments, **options)
+        self.witness.losses.append(loss.detach())
+        return loss
+
+
 def main(args: dict[str, Any]) -> None:
+    lap("imports")
     device = join_group(args["device"], args["timeout"])
-    task, output = work_dir() / args["task"], work_dir() / args["output"]
-    witness = Witness(device)
+    dist.barrier()
+    lap("nccl")
+    base, output = base_folder(args), work_dir() / args["output"]
+    witness = Witness(device, args["generations"])
     callbacks: list[Any] = [witness]
     if "FT_RANK_MONITOR_IPC_SOCKET" in os.environ:
         callbacks.append(Heartbeat())
     if args["hold_at"]:
         callbacks.append(AwaitKill(args["hold_at"]))
     set_seed(args["seed"])
-    trainer = GRPOTrainer(
-        model=AutoModelForCausalLM.from_pretrained(task / "model"),
-        processing_class=PreTrainedTokenizerFast.from_pretrained(task / "model"),
+    model, settings = load_model(base, args), _settings(args, output)
+    lap("model")
+    trainer = Trainer(
+        model=model,
+        processing_class=load_tokenizer(base),
         reward_funcs=witness.correctness,
-        train_dataset=Dataset.from_list(read_problems(task / "training.jsonl")),
-        peft_config=LoraConfig(r=8, lora_alpha=16, target_modules=LORA_TARGETS, task_type="CAUSAL_LM"),
+        train_dataset=_dataset(work_dir() / args["task"], settings.generation_batch_size // args["generations"]),
+        peft_config=LoraConfig(
+            r=args["lora_rank"], lora_alpha=2 * args["lora_rank"], target_modules="all-linear", task_type="CAUSAL_LM"
+        ),
         callbacks=callbacks,
-        args=_settings(args, output),
+        args=settings,
     )
+    trainer.witness = witness
+    lap("vllm" if args["vllm"] else "model")
     trainer.train(resume_from_checkpoint=witness.newest_checkpoint(output))
     trainer.save_model(output / "adapter")
-    weights = get_peft_model_state_dict(trainer.model)
+    weights = adapter_weights(trainer.model)
     emit(
         "end",
         rank=witness.rank,
         at=trainer.state.global_step,
         weights=digest(weights),
         finite=all(bool(tensor.isfinite().all()) for tensor in weights.values()),
-        saved=digest(load_file(output / "adapter/adapter_model.safetensors")) if trainer.args.should_save else None,
+        saved=_sign(output / "adapter", args["model"]) if trainer.args.should_save else None,
+        peak_bytes=torch.cuda.max_memory_reserved() if device.type == "cuda" else None,
     )
     dist.barrier()
     dist.destroy_process_group()
 
 
+def _dataset(task: Path, per_step: int) -> Any:
+    rows = [
+        {
+            "prompt": text_of(one),
+            "answer": one["answer"],
+            "category": one["category"],
+            "style": one.get("style", "plain"),
+        }
+        for one in read_problems(task / "training.jsonl")
+    ]
+    # TRL drops a batch that is not full, so fewer problems than one step takes would give no step at all.
+    return Dataset.from_list(rows * math.ceil(per_step / len(rows)))
+
+
+def _sign(adapter: Path, model: str) -> str:
+    """Names the base model, in place of its scratch folder, and returns the digest of what the disk holds."""
+    config = json.loads((adapter / ADAPTER_CONFIG).read_bytes())
+    (adapter / ADAPTER_CONFIG).write_text(json.dumps({**config, "base_model_name_or_path": model}, indent=2))
+    return digest(load_file(adapter / ADAPTER_WEIGHTS))
+
+
 def _settings(args: dict[str, Any], output: Path) -> Any:
-    prompts_per_rank = math.ceil(args["prompts"] / dist.get_world_size())
+    per_rank = math.ceil(args["prompts"] / dist.get_world_size()) * args["generations"]
+    at_once = max(size for size in range(1, min(per_rank, args["micro_batch"]) + 1) if per_rank % size == 0)
+    vllm = {
+        "use_vllm": True,
+        "vllm_mode": "colocate",
+        "vllm_gpu_memory_utilization": args["vllm_memory"],
+        "vllm_max_model_length": args["prompt_tokens"] + args["answer_tokens"],
+    }
     return GRPOConfig(
         output_dir=str(output),
         use_cpu=args["device"] == "cpu",
@@ -148,14 +206,16 @@ def _settings(args: dict[str, Any], output: Path) -> Any:
         learning_rate=args["learning_rate"],
         seed=args["seed"],
         num_generations=args["generations"],
-        per_device_train_batch_size=prompts_per_rank * args["generations"],
+        per_device_train_batch_size=at_once,
+        gradient_accumulation_steps=per_rank // at_once,
         max_completion_length=args["answer_tokens"],
         beta=0,
-        bf16=False,
-        gradient_checkpointing=False,
+        bf16=uses_bf16(args),
+        gradient_checkpointing=args["gradient_checkpointing"],
         ddp_find_unused_parameters=False,
         save_steps=args["save_every"],
         save_on_each_node=not args["shared_storage"],
         report_to="none",
         disable_tqdm=True,
+        **vllm if args["vllm"] else {},
     )

@@ -34,4 +34,4 @@ def main(args: dict[str, Any]) -> None:
             return emit("needs_network")
         emit("phase", name=f"fetching {dataset['name']}")
         hub.fetch_dataset(dataset)
-    return emit("provided", added=packages.added())
+    return emit("provided")

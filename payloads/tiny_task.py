@@ -13,6 +13,7 @@ import torch
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, Qwen2Config, Qwen2ForCausalLM
 
+from .packages import added
 from .problems import sums, write_problems
 from .runtime import Unmet, emit, work_dir
 
@@ -24,18 +25,22 @@ MIN_TRAINING_PROBLEMS = 400
 
 
 def main(args: dict[str, Any]) -> None:
-    problems = sums(args["seed"])
+    problems = sums(args["seed"], "{}+{}=")
     held_out, training = problems[: args["held_out"]], problems[args["held_out"] :]
     if len(training) < MIN_TRAINING_PROBLEMS:
         most = len(problems) - MIN_TRAINING_PROBLEMS
-        raise Unmet("no-evidence", f"The tiny task can hold out at most {most} problems: lower evaluation.problems")
+        raise Unmet(
+            "problems-unusable", f"The tiny task can hold out at most {most} problems: lower evaluation.problems"
+        )
     emit("phase", name="making the tiny model")
-    folder = work_dir() / args["folder"]
-    teach(args["model"], training, args["seed"]).save_pretrained(folder / "model")
+    folder = work_dir() / args["task"]
+    teach(args["shape"], training, args["seed"]).save_pretrained(folder / "model")
     make_tokenizer().save_pretrained(folder / "model")
     write_problems(folder / "training.jsonl", training)
     write_problems(folder / "held-out.jsonl", held_out)
-    emit("task", training=len(training), held_out=len(held_out))
+    write_problems(folder / "panel.jsonl", [])  # its vocabulary holds nothing but sums
+    files = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+    emit("task", files=files, training=len(training), held_out=len(held_out), probes=[], notes=[], added=added())
 
 
 def make_tokenizer() -> Any:
@@ -46,7 +51,7 @@ def make_tokenizer() -> Any:
 
 
 def teach(shape: dict[str, Any], problems: list[dict[str, str]], seed: int) -> Any:
-    # One CPU thread gives every node the same weights.
+    # With one CPU thread, a seed always gives the same weights.
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     chance, end = random.Random(seed), CHARACTERS.index(END)

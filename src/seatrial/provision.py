@@ -18,10 +18,10 @@ def provision(
     packages: Sequence[str] = (),
     model: str | None = None,
     dataset: Mapping[str, Any] | None = None,
-) -> list[str]:
+) -> None:
     """For use inside a `collect`, before every job: a worker that was replaced has lost what it had.
 
-    `packages` are module names. Returns the packages that the run has added to the image.
+    `packages` are module names.
     """
     offline, install = trial.inventory.offline, trial.config.install
     modules = ["torch", *packages, *["huggingface_hub"] * bool(model), *["datasets"] * bool(dataset)]
@@ -36,14 +36,10 @@ def provision(
             raise FindingsError(*problems)
         return job
 
-    added: set[str] = set()
     # On shared storage one node fetches, and the others only see that it is there.
     for some in filter(None, [nodes[:1], nodes[1:]] if trial.inventory.shared_storage else [nodes]):
-        job = provide(some, online=not offline)
-        if any(job.find("needs_network")):
+        if any(provide(some, online=not offline).find("needs_network")):
             try:
-                job = provide(some, online=True)
+                provide(some, online=True)
             finally:
                 trial.pool.release(some)  # no workload may run on a worker that is outside the private network
-        added.update(name for _, event in job.find("provided") for name in event["added"])
-    return sorted(added)

@@ -1,12 +1,15 @@
 import pytest
 
 from seatrial.evidence import RankedJob
-from seatrial.judges.grpo import judge_grpo
+from seatrial.grpo.task import Plan
+from seatrial.judges.grpo import describe_task, judge_grpo
 from seatrial.trial import Trial
 
 
 @pytest.mark.slow
 @pytest.mark.check(needs=["fabric.provider"])
-def test_run(trial: Trial, grpo_job: RankedJob) -> None:
+def test_run(trial: Trial, grpo_plan: Plan, grpo_job: RankedJob) -> None:
     """GRPO takes every step on every rank. Rewards are finite and vary, and the LoRA adapter changes and is saved."""
-    trial.conclude(judge_grpo(grpo_job, trial.config.grpo.steps))
+    trial.conclude(
+        describe_task(grpo_plan.args["model"], grpo_plan.task), judge_grpo(grpo_job, trial.config.grpo.steps)
+    )

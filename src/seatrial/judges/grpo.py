@@ -3,7 +3,8 @@
 import math
 from statistics import fmean, median
 
-from ..evidence import RankedJob
+from ..catalog import finding
+from ..evidence import Event, Job, RankedJob
 from ..results import Finding, Judgement, Metric
 from .jobs import about, failures, misplaced, missing_steps, steps_by_rank
 
@@ -12,20 +13,50 @@ def judge_grpo(job: RankedJob, steps: int) -> Judgement:
     begun, taken = list(job.find("begin")), steps_by_rank(job.find("step"))
     if problems := failures(job) or misplaced(job, begun) or missing_steps(job, taken, range(1, steps + 1)):
         return Judgement(findings=problems)
-    rewards = [fmean(events[index]["reward"] for events in taken.values()) for index in range(steps)]
-    if not all(map(math.isfinite, rewards)):
-        return Judgement(findings=[about(job, "loss-not-finite", "A reward is not a finite number.")])
-    if not any(event["reward_spread"] > 0 for _, event in job.find("step")):
-        findings = [about(job, "rewards-constant", f"In each of {steps} steps, all rewards were equal.")]
-    else:
-        findings = final_adapter_problems(job, steps, first_weights={event["weights"] for _, event in begun})
-    metrics = [
-        Metric(name="first_reward", value=rewards[0], unit=""),
-        Metric(name="last_reward", value=rewards[-1], unit=""),
-        Metric(name="step_time", value=median(event["seconds"] for event in taken[0]), unit="s", better="lower"),
+    rows = [
+        {"step": step, **{name: fmean(one[name] for one in ranks) for name in ("reward", "loss", "seconds")}}
+        for step, ranks in enumerate(zip(*taken.values(), strict=True), 1)
     ]
-    table = [{"step": step, "reward": reward} for step, reward in enumerate(rewards, 1)]
-    return Judgement(findings=findings, metrics=metrics, details={"rewards": table})
+    checkpoints = sorted({event["at"] for _, event in job.find("committed")})
+    varied = any(event["reward_spread"] > 0 for _, event in job.find("step"))
+    progress = judge_progress(job, rows, checkpoints, varied)
+    first_weights = {event["weights"] for _, event in begun}
+    progress.findings = progress.findings or final_adapter_problems(job, steps, first_weights)
+    if peaks := [event["peak_bytes"] for _, event in job.find("end") if event["peak_bytes"]]:
+        progress.metrics.append(Metric(name="peak_memory", value=max(peaks) / 2**30, unit="GiB", better="lower"))
+    return progress
+
+
+def judge_progress(job: Job, rows: list[dict[str, float]], checkpoints: list[int], varied: bool) -> Judgement:
+    """What both engines report: each step's reward, loss and seconds, and the steps that were saved."""
+    if not all(math.isfinite(value) for row in rows for value in row.values()):
+        return Judgement(findings=[about(job, "loss-not-finite", "A reward or a loss is not a finite number.")])
+    constant = about(job, "rewards-constant", f"In each of {len(rows)} steps, all of a problem's rewards were equal.")
+    metrics = [
+        Metric(name="first_reward", value=rows[0]["reward"], unit=""),
+        Metric(name="last_reward", value=rows[-1]["reward"], unit=""),
+        Metric(name="step_time", value=median(row["seconds"] for row in rows), unit="s", better="lower"),
+    ]
+    table = [{**row, "checkpoint": row["step"] in checkpoints} for row in rows]
+    return Judgement(findings=[] if varied else [constant], metrics=metrics, details={"rewards": table})
+
+
+def describe_task(model: str, task: Event) -> Judgement:
+    notes = [f"The model is {model}, with {task['training']} problems to train on.", *task["notes"]]
+    if task["added"]:
+        notes.append(f"The image lacks packages that this run installed for itself: {', '.join(task['added'])}.")
+    if not task["probes"]:
+        return Judgement(notes=notes)
+    chosen = f"Difficulty {task['difficulty']} gave the most problems that the base model only sometimes solves."
+    return Judgement(notes=[*notes, chosen], details={"probes": task["probes"]})
+
+
+def unlearnable(task: Event) -> list[Finding]:
+    """Known before training, and no fault of the cluster's."""
+    if not task["probes"] or any(probe["mixed"] for probe in task["probes"]):
+        return []
+    scores = ", ".join(f"{probe['accuracy']:.0%} at difficulty {probe['difficulty']}" for probe in task["probes"])
+    return [finding("problems-unlearnable", f"The base model solves {scores}, and no problem only sometimes.")]
 
 
 def final_adapter_problems(job: RankedJob, steps: int, first_weights: set[str]) -> list[Finding]:

@@ -1,0 +1,129 @@
+"""Makes the problems for a pretrained model: some to train on, some held out, and a panel of the other categories."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from . import hub
+from .answers import INSTRUCTIONS, is_correct
+from .distributed import use_device
+from .language_model import ask, base_folder, load_model, load_tokenizer
+from .packages import added
+from .problems import LEVELS, MAKERS, MATH, Problem, from_rows, generate, sums, write_problems
+from .runtime import Unmet, emit, work_dir
+
+GENERATED_TRAINING, LEAST_TRAINING = 1000, 32
+PROBE_PROBLEMS, PROBE_SAMPLES = 15, 6
+# Above this share of right answers, a harder level is tried.
+EASY = 0.5
+
+
+class Maker:
+    def __init__(self, args: dict[str, Any]) -> None:
+        self.args = args
+        self.tokenizer = load_tokenizer(base_folder(args))
+        self.style = "chat" if args["chat"] and self.tokenizer.chat_template else "plain"
+        self.level: int = args["difficulty"] or LEVELS[0]
+        self.probes: list[dict[str, float]] = []
+        self.notes: list[str] = []
+
+    def pose(self, problems: list[Problem]) -> list[Problem]:
+        return [{**problem, "style": self.style, **self._wording(problem)} for problem in problems]
+
+    def generate(self, categories: list[str], count: int, purpose: str, avoid: list[Problem]) -> list[Problem]:
+        return self.pose(generate(categories, self.level, count, f"{purpose} {self.args['seed']}", avoid))
+
+    def probe(self) -> None:
+        """GRPO learns only from problems whose samples differ in reward, so take the level with the most of those."""
+        model = load_model(base_folder(self.args), self.args).to(use_device(self.args["device"]))
+        torch.manual_seed(self.args["seed"])
+        for level in LEVELS:
+            self.level = level
+            emit("phase", name=f"probing the base model at difficulty {self.level}")
+            asked = [one for one in self.generate(MATH, PROBE_PROBLEMS, "probe", []) for _ in range(PROBE_SAMPLES)]
+            replies = ask(model, self.tokenizer, asked, self.args["answer_tokens"], sample=True)
+            marks = [is_correct(reply, one["answer"]) for reply, one in zip(replies, asked, strict=True)]
+            groups = [set(marks[start : start + PROBE_SAMPLES]) for start in range(0, len(marks), PROBE_SAMPLES)]
+            mixed = fmean(len(group) > 1 for group in groups)
+            self.probes.append({"difficulty": self.level, "accuracy": fmean(marks), "mixed": mixed})
+            if fmean(marks) <= EASY:
+                break
+        self.level = int(max(self.probes, key=lambda probe: probe["mixed"])["difficulty"])
+
+    def own_problems(self) -> list[Problem]:
+        data, most = self.args["data"], self.args["prompt_tokens"]
+        path = work_dir() / data["file"] if data["file"] else hub.dataset_file(data["dataset"])
+        problems = self.pose(from_rows(_lines(path, data["source"]), data["source"], *data["columns"]))
+        short = [one for one in problems if len(self.tokenizer(one["text"]).input_ids) <= most]
+        if not short:
+            raise Unmet("problems-unusable", f"{data['source']} holds no problem of up to {most} tokens.")
+        if len(short) < len(problems):
+            self.notes.append(f"{len(problems) - len(short)} problems of over {most} tokens are left out.")
+        random.Random(self.args["seed"]).shuffle(short)
+        return short
+
+    def split(self) -> tuple[list[Problem], list[Problem]]:
+        """The problems to train on, and those held out."""
+        args, count = self.args, self.args["held_out"]
+        if args["data"]:
+            problems = self.own_problems()
+            if len(problems) < count + LEAST_TRAINING:
+                self.notes.append(f"{len(problems)} problems are too few to hold {count} out, so those are generated.")
+                return problems, self.generate(MATH, count, "held-out", problems)
+        elif args["sums"]:
+            problems = sums(args["seed"], args["sums"])
+            if len(problems) < count + LEAST_TRAINING:
+                raise Unmet("problems-unusable", f"The task has only {len(problems)} problems to hold {count} out of.")
+        else:
+            if not args["difficulty"]:
+                self.probe()
+            problems = self.generate(MATH, count + GENERATED_TRAINING, "task", [])
+        return problems[count:], problems[:count]
+
+    def _wording(self, problem: Problem) -> dict[str, str]:
+        if self.style == "plain":
+            return {"text": self.args["plain_form"].format(problem["prompt"])}
+        request = problem["prompt"]
+        if problem["category"] != INSTRUCTIONS:
+            request = self.args["chat_form"].format(request)
+        text = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": request}], tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        adds_start = self.tokenizer("a").input_ids[0] == self.tokenizer.bos_token_id
+        return {"request": request, "text": text.removeprefix(self.tokenizer.bos_token) if adds_start else text}
+
+
+def _lines(path: Path, source: str) -> list[str]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return list(itertools.islice(file, hub.MAX_ROWS))
+    except (OSError, UnicodeError) as error:
+        raise Unmet("problems-unusable", f"{source} cannot be read: {error}") from None
+
+
+def main(args: dict[str, Any]) -> None:
+    maker, folder = Maker(args), work_dir() / args["task"]
+    training, held_out = maker.split()
+    others = [category for category in MAKERS if category not in {problem["category"] for problem in held_out}]
+    panel = maker.generate(others, args["per_category"] * len(others), "panel", training + held_out)
+    files = {"training.jsonl": training, "held-out.jsonl": held_out, "panel.jsonl": panel}
+    for name, problems in files.items():
+        write_problems(folder / name, problems)
+    emit(
+        "task",
+        files=list(files),
+        training=len(training),
+        held_out=len(held_out),
+        difficulty=maker.level,
+        probes=maker.probes,
+        notes=maker.notes,
+        added=added(),
+        model_folder=str(base_folder(args)),
+        work=str(work_dir()),
+    )
