@@ -15,12 +15,15 @@ import torch
 import torch.distributed as dist
 
 from .distributed import join_group
+from .efa import COUNTER_CACHE_SECONDS, read_counters
 from .runtime import emit
 
 TCP_INFO_BYTES_RECEIVED = 128  # the offset of tcpi_bytes_received in Linux's struct tcp_info
 
 
 def main(args: dict[str, Any]) -> None:
+    # The counters are the whole node's, so one rank reads them.
+    before = read_counters() if os.environ["LOCAL_RANK"] == "0" else {}
     device = join_group(args["device"], args["timeout"])
     rank, world = dist.get_rank(), dist.get_world_size()
     # Small whole numbers add up exactly in any order, and differ by place and by rank.
@@ -55,6 +58,9 @@ def main(args: dict[str, Any]) -> None:
         connections=connections,
     )
     dist.barrier()
+    if before:
+        time.sleep(COUNTER_CACHE_SECONDS)
+        emit("efa_counters", before=before, after=read_counters())
     dist.destroy_process_group()
 
 

@@ -7,6 +7,10 @@ from seatrial.trial import Trial
 
 @pytest.mark.check(needs=["fabric.allocatable", "fabric.rdma"], order=30)
 def test_provider(trial: Trial, allreduces: list[RankedJob]) -> None:
-    """An all-reduce gives the right values, and every rank's log shows traffic between nodes on the expected fabric."""
+    """An all-reduce gives the right values, and every rank's log shows traffic between nodes on the expected fabric.
+
+    On EFA, the devices' counters must have grown too, wherever they can be read.
+    """
     for job in allreduces:
-        trial.conclude(judge_provider(job, trial.expected[job.nodes[0]].fabric))
+        expected = trial.expected[job.nodes[0]]
+        trial.conclude(judge_provider(job, expected.fabric, gpudirect_required=expected.gpudirect_required))

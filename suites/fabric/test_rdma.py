@@ -7,5 +7,8 @@ from seatrial.trial import Trial
 
 @pytest.mark.check(needs=["fabric.allocatable"], order=20)
 def test_rdma(trial: Trial, fabric_devices: Job) -> None:
-    """Every node's own fi_info shows the expected devices. Skipped only where the expected fabric is socket."""
+    """Every node's worker sees the expected devices, with the RDMA and GPUDirect that its type needs.
+
+    It also has enough locked memory, /dev/shm and hugepages. Skipped only where the expected fabric is socket.
+    """
     trial.conclude(judge_rdma(fabric_devices, trial.expected))

@@ -7,7 +7,7 @@ from ..config import Config
 from ..expectations import Expectation
 from ..inventory import Inventory, Node
 from ..results import Finding, Judgement, Metric
-from .common import merge_alike, shortage_cause
+from .common import device_shortage, merge_alike
 
 EVIDENCE = ["evidence/records/inventory.json"]
 
@@ -42,14 +42,12 @@ def _missing_nodes(inventory: Inventory, config: Config) -> list[Finding]:
 
 
 def _missing_devices(node: Node, expected: Expectation) -> list[Finding]:
+    if not node.gpus and any(problem.severity == "fail" for problem in node.problems):
+        return []  # a node that is down offers nothing, and that is one fault
     findings = []
     if node.gpus < expected.gpus:
         message = f"{node.gpus} of {expected.gpus} GPUs are allocatable."
         findings.append(finding("gpu-count-mismatch", message, nodes=[node.name], evidence=EVIDENCE))
-    if node.fabric_devices is not None and node.fabric_devices < expected.fabric_devices:
-        message = (
-            f"{node.fabric_devices} of {expected.fabric_devices} {expected.fabric.upper()} devices are allocatable."
-        )
-        cause = shortage_cause(expected.fabric, node.fabric_devices)
-        findings.append(finding(cause, message, nodes=[node.name], evidence=EVIDENCE))
+    if node.fabric_devices is not None:
+        findings += device_shortage(node.name, node.fabric_devices, expected, "are allocatable", EVIDENCE)
     return findings

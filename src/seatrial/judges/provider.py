@@ -1,13 +1,16 @@
 """Whether an all-reduce gave the right values, over the expected transport, on every rank."""
 
+from collections.abc import Callable
+
 from ..catalog import finding
-from ..diagnosis import diagnose
+from ..diagnosis import Diagnosis, diagnose
 from ..evidence import RankedJob
 from ..results import Fabric, Finding, Judgement, Metric
+from .efa_counters import judge_counters
 from .jobs import about, failures, misplaced, sources
 
 
-def judge_provider(job: RankedJob, fabric: Fabric) -> Judgement:
+def judge_provider(job: RankedJob, fabric: Fabric, *, gpudirect_required: bool = False) -> Judgement:
     """`job` has one output for each rank."""
     reports = list(job.find("allreduce"))
     if problems := failures(job, fabric) or misplaced(job, reports):
@@ -17,10 +20,17 @@ def judge_provider(job: RankedJob, fabric: Fabric) -> Judgement:
         message = f"{wrong} values were wrong after the all-reduce and exchange."
         findings.append(about(job, "data-corruption", message))
     on_gloo = job.device == "cpu"
-    findings += _gloo_transport(job, fabric) if on_gloo else nccl_transport(job, fabric)
+    diagnosis = diagnose(sources(job.outputs), fabric, require_evidence=False)
+    findings += _gloo_transport(job, fabric) if on_gloo else _transport(job, diagnosis, fabric, all)
     proven = f"{job.world} ranks on {len(job.ranks)} nodes reduced over {fabric} with {'gloo' if on_gloo else 'NCCL'}."
     metrics = [Metric(name="ranks", value=job.world, unit="", labels={"group": job.nodes[0]})]
-    return Judgement(findings=findings, metrics=metrics, notes=[] if findings else [proven])
+    judgement = Judgement(findings=findings, metrics=metrics)
+    if any(found.severity != "warn" for found in findings):
+        return judgement
+    judgement += Judgement(notes=[proven])
+    if fabric != "socket":
+        judgement += _gpudirect(job, diagnosis, gpudirect_required)
+    return judgement + judge_counters(job) if fabric == "efa" else judgement
 
 
 def nccl_transport(job: RankedJob, fabric: Fabric, *, every_rank_crosses: bool = True) -> list[Finding]:
@@ -30,6 +40,12 @@ def nccl_transport(job: RankedJob, fabric: Fabric, *, every_rank_crosses: bool =
     `every_rank_crosses`.
     """
     diagnosis = diagnose(sources(job.outputs), fabric, require_evidence=False)
+    return _transport(job, diagnosis, fabric, all if every_rank_crosses else any)
+
+
+def _transport(
+    job: RankedJob, diagnosis: Diagnosis, fabric: Fabric, crosses: Callable[[list[int]], bool]
+) -> list[Finding]:
     if any(found.severity != "warn" for found in diagnosis.findings):
         return diagnosis.findings
     findings = list(diagnosis.findings)
@@ -42,12 +58,23 @@ def nccl_transport(job: RankedJob, fabric: Fabric, *, every_rank_crosses: bool =
     for process in diagnosis.processes:
         if process.transport == fabric:
             shown[process.host].append(process.net_channels)
-    crosses = all if every_rank_crosses else any
     if silent := [node for node, count in job.ranks.items() if len(shown[node]) < count or not crosses(shown[node])]:
         logs = [output.log_path for output in job.on(silent).outputs]
         message = f"Not every rank's log shows traffic between nodes over {fabric}."
         findings.insert(0, finding("no-cross-node-traffic", message, involved=silent, evidence=logs))
     return findings
+
+
+def _gpudirect(job: RankedJob, diagnosis: Diagnosis, required: bool) -> Judgement:
+    """By node, since NCCL leaves GPUDirect off for a GPU that is far from every NIC."""
+    using = {process.host for process in diagnosis.processes if process.gpudirect}
+    without = [node for node in job.ranks if node not in using]
+    if without and required:
+        message = "No channel between nodes uses GPUDirect, which this instance type needs."
+        logs = [output.log_path for output in job.on(without).outputs]
+        found = finding("gpudirect-unavailable", message, nodes=without, evidence=logs, severity="fail")
+        return Judgement(findings=[found])
+    return Judgement(notes=[f"NCCL used GPUDirect on {len(job.ranks) - len(without)} of {len(job.ranks)} nodes."])
 
 
 def _gloo_transport(job: RankedJob, fabric: Fabric) -> list[Finding]:

@@ -1,0 +1,34 @@
+"""What this node's own fi_info prints."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+
+from .runtime import emit
+
+EFA_INSTALLER_BIN = "/opt/amazon/efa/bin"
+FI_INFO_SECONDS = 40
+
+
+def report_fi_info(provider: str, **more: list[str]) -> None:
+    """`more` names further listings of the provider, each with its options."""
+    tool = shutil.which("fi_info", path=os.environ.get("PATH", "") + os.pathsep + EFA_INSTALLER_BIN)
+    if tool is None:
+        emit("fi_info", path=None)
+        return
+    devices, exit_code = _run(tool, "-p", provider)
+    print(devices, flush=True)
+    listings = {name: _run(tool, "-p", provider, *options)[0] for name, options in more.items() if exit_code == 0}
+    emit("fi_info", path=tool, providers=_run(tool, "-l")[0], devices=devices, exit_code=exit_code, **listings)
+
+
+def _run(*command: str) -> tuple[str, int | None]:
+    try:
+        done = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", timeout=FI_INFO_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error), None
+    return done.stdout, done.returncode

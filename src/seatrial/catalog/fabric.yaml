@@ -1,0 +1,16 @@
+# What a process that uses an RDMA fabric needs from its container or job step.
+limits:
+  # Docker's old default of 64 KiB cannot hold one completion queue and its buffers.
+  memlock_fail_bytes: 1048576
+  # NCCL's guide asks for no limit. Each channel pins megabytes, so a limit under this runs out in a real job.
+  memlock_warn_bytes: 1073741824
+  # NCCL's guide starts containers with --shm-size=1g; the default is 64 MiB.
+  shm_warn_bytes: 1000000000
+# Files of /sys/class/infiniband/*/ports/1/hw_counters.
+efa_counters:
+  # Each list counts the same traffic, on the wire or by operation. A driver may lack some.
+  traffic:
+    - [tx_bytes, rx_bytes]
+    - [send_bytes, recv_bytes, rdma_read_bytes, rdma_read_resp_bytes, rdma_write_bytes, rdma_write_recv_bytes]
+  # Retransmissions and drops are left out: a healthy, shared network has some.
+  trouble: [rdma_read_wr_err, rdma_write_wr_err, unresponsive_remote_events, impaired_remote_conn_events]
