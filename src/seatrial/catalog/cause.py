@@ -16,7 +16,7 @@ from ..results import Confidence, Fabric, Finding, Severity
 SHIPPED = Path(__file__).with_name("causes")
 USER_CAUSES_VARIABLE = "SEATRIAL_CAUSES"
 
-Blame = Literal["reporter", "peer", "nobody"]
+Blame = Literal["reporter", "peer", "link", "nobody"]
 
 
 class Signature(BaseModel):
@@ -50,9 +50,14 @@ class Cause(BaseModel):
     action: str
     severity: Severity = "fail"
     signatures: list[Signature] = []
-    order: int = Field(50, description="Among causes in one log, the lowest is nearest the root.")
-    blames: Blame = Field("reporter", description="The host that printed the line, the peer that it names, or neither.")
+    order: int = Field(35, description="Among the causes in one log, the lowest is nearest the root.")
+    blames: Blame = Field(
+        "reporter",
+        description="The host that printed the line, the `peer` that it names, the end that failed links share, or none.",
+    )
     follows: list[str] = Field([], description="Causes that bring this one about; `any` for a mere symptom.")
+    echoes: list[str] = Field([], description="Like `follows`, but only after such a line from the same host.")
+    note: bool = Field(False, description="By itself this is no fault, and is reported as a note.")
 
     @field_validator("signatures", mode="before")
     @classmethod

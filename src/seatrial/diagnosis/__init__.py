@@ -2,6 +2,6 @@
 
 from .engine import diagnose
 from .model import Diagnosis, Process
-from .source import Source
+from .source import Source, find_sources
 
-__all__ = ["Diagnosis", "Process", "Source", "diagnose"]
+__all__ = ["Diagnosis", "Process", "Source", "diagnose", "find_sources"]

@@ -1,44 +1,133 @@
-"""Judges each process's network, and reports errors."""
+"""Reads the logs, gathers every judge's clues, and gives the verdict."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from ..catalog import finding
-from ..results import Fabric, Finding, Verdict
-from .model import Diagnosis, Network, Process, Transport
+from ..catalog import Cause, causes
+from ..results import Fabric, Finding, Judgement, Verdict, status_of
+from .clues import Clue, fold, listed
+from .job import Job
+from .model import Diagnosis, Transport
+from .network import FABRIC_NAMES, compare_nodes, infer_fabric, judge_fallbacks
+from .proofs import Devices, Proof, prove_kernel, prove_nccl, prove_tables
+from .scan import scan
+from .signatures import find_hits, judge_errors
 from .source import Source
+from .timeouts import name_absent_ranks
 
-_RECORD = re.compile(r"([\w.-]+):(\d+):\d+ \[\d+\] NCCL INFO (.*)")
-_ERROR = re.compile(r"\b\w+Error: (?!.*Connection (?:closed|reset) by peer)")
+# Judges of a workload's own output. One names its lines under `transcripts` in catalog/log_format.yaml and reads them
+# from `job.logs.transcripts`. What it returns is added to the diagnosis, but cannot make a pass.
+WORKLOAD_JUDGES: tuple[Callable[[Job], Judgement], ...] = ()
 
 
-def diagnose(sources: Iterable[Source], fabric: Fabric | None = None, *, require_evidence: bool = True) -> Diagnosis:
-    processes: dict[tuple[str, str], Process] = {}
-    findings: list[Finding] = []
-    for source in sources:
-        for number, line in enumerate(source.text.splitlines(), 1):
-            place = f"{source.name}:{number}"
-            if record := _RECORD.search(line):
-                host = source.host or record[1]
-                new = Process(source=source.name, host=host, pid=int(record[2]), evidence=place)
-                process = processes.setdefault((host, record[2]), new)
-                if record[3].startswith("Using network"):
-                    network: Network = "efa" if "Libfabric" in line else "ib" if " IB" in line else "socket"
-                    process.transport, process.evidence = network, place
-                process.net_channels += " via NET/" in line
-                process.gpudirect |= "/GDRDMA" in line
-            elif _ERROR.search(line) and not findings:
-                cause = "package-missing" if "ModuleNotFoundError" in line else "unrecognised-error"
-                nodes = [source.host] if source.host else []
-                findings.append(finding(cause, line.strip(), nodes=nodes, evidence=[place], excerpt=line))
-    if fabric and (off := [each for each in processes.values() if each.transport != fabric]):
-        nodes = [each.host for each in off]
-        findings.append(finding("socket-fallback", f"Not on {fabric}.", nodes=nodes, evidence=[off[0].evidence]))
-    if require_evidence and not findings and not processes:
-        findings.append(finding("no-evidence", "The logs hold no NCCL lines."))
-    used: set[Transport] = {
-        "socket" if p.transport == "tcp" else p.transport for p in processes.values() if p.transport
-    }
-    verdict: Verdict = "fail" if any(f.severity == "fail" for f in findings) else "unknown" if findings else "pass"
-    transport = "mixed" if len(used) > 1 else next(iter(used), None)
-    return Diagnosis(verdict=verdict, transport=transport, findings=findings, processes=list(processes.values()))
+def diagnose(
+    sources: Iterable[Source],
+    fabric: Fabric | None = None,
+    *,
+    require_evidence: bool = True,
+    aliases: Mapping[str, str] | None = None,
+    catalog: Mapping[str, Cause] | None = None,
+) -> Diagnosis:
+    """Diagnoses the logs of one job.
+
+    Without `require_evidence`, only faults are reported: logs that prove nothing pass, and a fabric that was not given
+    is not required. `aliases` maps host names, pod names and addresses to the nodes' names.
+    """
+    catalog = catalog or causes()
+    job = Job(scan(sources, catalog), aliases or {})
+    devices = Devices(job)
+    expected, notes = _expectation(job, devices, fabric)
+    hits = find_hits(job, catalog, expected)
+    fallbacks = [
+        clue
+        for clue in judge_fallbacks(job, hits, catalog, expected)
+        if fabric or require_evidence or not clue.survivable
+    ]
+    tables = prove_tables(job)
+    proofs = [prove_nccl(job, traffic_shown=bool(tables.proven)), tables, devices.prove(expected), prove_kernel(job)]
+    clues = _merged([*compare_nodes(job), *(clue for proof in proofs for clue in proof.clues)], fallbacks)
+    clues = _merged(clues, judge_errors(job, hits, catalog))
+    for clue in clues:
+        if clue.cause == "collective-timeout":
+            name_absent_ranks(job, clue)
+        elif require_evidence and catalog[clue.cause].severity == "unknown" and catalog[clue.cause].signatures:
+            clue.severity = "fail"  # what only leaves a check unproven has still ended someone's job
+
+    workloads = sum((judge(job) for judge in WORKLOAD_JUDGES), Judgement())
+    findings, no_faults = fold(clues, catalog)
+    failed = status_of(findings + workloads.findings) == "fail"
+    transport = _transport(job, devices, failed)
+    doubts = [Clue("log-unreadable", f"{source.name}: {why}") for source, why in job.logs.unread.items()]
+    if require_evidence and not failed:
+        doubts += _gaps(proofs)
+        if not fabric and transport == "socket" and not doubts and not findings:
+            doubts.append(Clue("sockets-only"))
+    findings = _by_severity(findings + workloads.findings + fold(doubts, catalog)[0])
+    proven = [] if failed else [text for proof in proofs for text in proof.proven]
+    return Diagnosis(
+        verdict=_verdict(findings),
+        transport=transport,
+        fabric=fabric or (expected if transport else None),
+        findings=findings,
+        notes=[*proven, *(notes if transport or fallbacks else ()), *no_faults, *_remarks(job), *workloads.notes],
+        metrics=tables.extra.metrics + workloads.metrics,
+        details=workloads.details,
+        processes=[process.summary() for process in job.processes],
+    )
+
+
+def _expectation(job: Job, devices: Devices, fabric: Fabric | None) -> tuple[Fabric, list[str]]:
+    if fabric:
+        return fabric, []
+    fabric, reason = infer_fabric(job)
+    if fabric == "socket" and (likely := devices.likely_fabric()):
+        fabric, reason = likely, "fi_info suggests it"
+    return fabric, [f"No fabric was given. Inferred {fabric} ({FABRIC_NAMES[fabric]}), because {reason}."]
+
+
+def _merged(first: list[Clue], later: Iterable[Clue]) -> list[Clue]:
+    """One clue for each cause. The earlier judge knows better which node is at fault."""
+    merged: dict[tuple[str, bool], Clue] = {}
+    for clue in (*first, *later):
+        kept = merged.setdefault((clue.cause, clue.echo), clue)
+        if kept is not clue:
+            kept.lines = [*kept.lines, *clue.lines]
+            kept.nodes |= clue.nodes
+            kept.survivable &= clue.survivable
+            kept.severity = kept.severity if kept.severity == clue.severity else None
+            kept.confidence = "proven" if "proven" in (kept.confidence, clue.confidence) else "suspected"
+    return list(merged.values())
+
+
+def _gaps(proofs: list[Proof]) -> list[Clue]:
+    gaps = _merged([gap for proof in proofs for gap in proof.gaps], ())
+    return gaps or ([] if any(proof.proven for proof in proofs) else [Clue("transport-not-shown")])
+
+
+def _transport(job: Job, devices: Devices, failed: bool) -> Transport | None:
+    started = any(job.logs.facts(name) for name in ("started", "address"))
+    undecided = not any(process.deciding for process in job.processes)
+    return job.transport or ("none" if failed and started and undecided else devices.transport)
+
+
+def _remarks(job: Job) -> Iterable[str]:
+    if job.deduplicated:
+        yield (
+            "Ray folded similar lines together, which can hide one node's NIC count or NCCL version. "
+            "Set RAY_DEDUP_LOGS=0, or diagnose each node's /tmp/ray/session_latest/logs."
+        )
+    if job.logs.facts("restarted"):
+        finished = ", and they went on to finish" if job.logs.facts("finished") else ""
+        yield f"The launcher restarted its workers{finished}."
+    used = {line.source for lines in (job.logs.lines, *job.logs.transcripts.values()) for line in lines}
+    used |= {channels.line.source for channels in job.logs.channels}
+    if used and (idle := [source.name for source in job.logs.sources if source not in used]):
+        yield f"Nothing of use in {listed(idle, 3)}."
+
+
+def _by_severity(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (finding.severity != "fail", finding.severity == "warn"))
+
+
+def _verdict(findings: list[Finding]) -> Verdict:
+    status = status_of(findings)
+    return "fail" if status == "fail" else "unknown" if status == "unknown" else "pass"

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 _START = re.compile(r"# *(?:nThreads?:? |Collective test starting)")
 _NAME = re.compile(r"Collective test starting: (\S+)")
-_RANK = re.compile(r"# +Rank +(\d+) +(?:Group +\d+ +)?Pid +(\d+) +on +(\S+) +device +(\d+)(?: +\[(\S+)\] *(.*))?")
+_RANK = re.compile(r"# +Rank +(\d{1,9}) +(?:Group +\d+ +)?Pid +(\d{1,9}) +on +(\S+) +device +(\d{1,9})(?: +\[(\S+)\] *(.*))?")
 _HEADER = re.compile(r"# +(size +count .*busbw.*)")
-_ROW = re.compile(r"\s*\d+ +\d+ +[a-z]\w+ ")
+_ROW = re.compile(r"(?<!\S)\d{1,20} +\d{1,20} +[a-z]\w+(?: .*|$)")
 _ROW_REST = re.compile(r"\s*\d[\d.e+]* +\d[\d.]* +\d[\d.]* +\S")
-_OUT_OF_BOUNDS = re.compile(r"# *Out of bounds values *: *(\d+) *(\w*)")
+_OUT_OF_BOUNDS = re.compile(r"# *Out of bounds values *: *(\d{1,20}) *(\w*)")
 _AVERAGE = re.compile(r"# *Avg bus bandwidth *: *(\S+)")
 _NCCL_RECORD = re.compile(r"(?:\[[\d :.-]+\] )?[A-Za-z][\w.-]{0,63}:\d+:\d+ \[-?\d+\] .*|[NR]CCL version .*")
 
@@ -60,6 +60,7 @@ class Row:
 class Table:
     name: str | None = None
     line: int = 0
+    footer_line: int = 0
     ranks: list[Rank] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
@@ -110,7 +111,8 @@ class TableReader:
         elif header := _HEADER.search(line):
             self._open(number).columns = header[1].split()
         elif footer := _OUT_OF_BOUNDS.search(line):
-            self._open(number).out_of_bounds = max(int(footer[1]), footer[2] == "FAILED")
+            table = self._open(number)
+            table.out_of_bounds, table.footer_line = max(int(footer[1]), footer[2] == "FAILED"), number
         elif self.tables and (average := _AVERAGE.search(line)):
             self.tables[-1].average_busbw = _number(average[1])
         elif self.tables and self.tables[-1].columns:
@@ -122,8 +124,8 @@ class TableReader:
         return self.tables[-1]
 
     def _feed_row(self, line: str, number: int) -> None:
-        if _ROW.match(line + " "):
-            self._unfinished_row = line
+        if start := _ROW.search(line):
+            self._unfinished_row = start[0]
         elif self._unfinished_row and _ROW_REST.match(line):
             self._unfinished_row += " " + line
         else:

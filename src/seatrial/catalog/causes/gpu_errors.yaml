@@ -1,0 +1,118 @@
+# GPU faults as the kernel and CUDA report them. The Xid classes follow NVIDIA's Xid catalog; where EKS's node
+# monitoring agent is stricter (63, 109), they follow EKS.
+
+gpu-fallen-off-bus:
+  summary: A GPU has fallen off the PCIe bus.
+  action: Drain the node and reboot it. If it happens again, replace the node.
+  order: 10
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): 79,'
+    - 'fallen off the bus'
+    - 'GPU is lost\.? +Reboot|Unable to determine the device handle for GPU'
+gpu-uncorrectable-ecc:
+  summary: A GPU's memory has an uncorrectable error.
+  action: Drain the node and reset the GPU, then check `nvidia-smi -q -d ECC,ROW_REMAPPER`. If it happens again, replace the node.
+  order: 11
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): (?:48|95|140|171|172),'
+    - 'uncorrectable ECC error encountered|cudaErrorECCUncorrectable|CUDA_ERROR_ECC_UNCORRECTABLE'
+    - 'amdgpu.{0,80}(?:[1-9]\d* (?:new )?uncorrectable hardware errors detected|uncorrectable hardware error\(ERREVENT)'
+gpu-row-remap-failed:
+  summary: A GPU could not replace a bad memory row.
+  action: Drain the node and have the GPU replaced.
+  order: 12
+  signatures: ['NVRM: Xid \([^)]{1,40}\): 64,']
+nvlink-fatal:
+  summary: An NVLink or NVSwitch link had a fatal error.
+  action: Drain the node and reset all its GPUs, or reboot it. If it happens again, replace the node.
+  order: 13
+  follows: [gpu-fallen-off-bus]
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): (?:74|136|155),'
+    - 'NVRM: Xid \([^)]{1,40}\): (?:14[4-9]|150),(?!.{0,200}Non-?fatal)'
+    - 'SXid \([^)]{1,40}\): \d+, Fatal|detected NVSwitch fatal error'
+    - 'uncorrectable NVLink error detected'
+gpu-row-remap-pending:
+  summary: A bad row of GPU memory is waiting for a reset to be replaced.
+  action: Drain the node and reset the GPU (`nvidia-smi -r`), or reboot it.
+  order: 14
+  follows: [gpu-uncorrectable-ecc, gpu-row-remap-failed]
+  signatures: ['NVRM: Xid \([^)]{1,40}\): 63,']
+gpu-reset-required:
+  summary: A GPU or its firmware has stopped working.
+  action: Drain the node, save `nvidia-bug-report.sh`, and reset the GPU or reboot. If it happens again, replace the node.
+  order: 15
+  follows: &hardware [gpu-fallen-off-bus, gpu-uncorrectable-ecc, gpu-row-remap-failed, nvlink-fatal, gpu-row-remap-pending, gpu-reset-required]
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): (?:46|54|61|62|78|109|110|119|120|142|143|151|156|158|159|16[7-9]),'
+    - 'NVRM: Xid \([^)]{1,40}\): 154,.{0,200} to 0x0*[1-9a-f]'
+    - 'RmInitAdapter failed'
+    - 'amdgpu.{0,60}GPU reset(?:\(\d+\) failed| end with ret = -)'
+gpu-degraded:
+  severity: warn
+  summary: A GPU or NVLink reported errors that it corrected or survived.
+  action: Nothing is needed at once. If they keep coming, drain the node and run `dcgmi diag -r 3`.
+  order: 16
+  follows: *hardware
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): (?:92|157|16[01345]),'
+    - 'NVRM: Xid \([^)]{1,40}\): (?:14[4-9]|150),.{0,200}Non-?fatal'
+    - 'SXid \([^)]{1,40}\): \d+, Non-fatal|detected NVSwitch non-fatal error'
+    - 'amdgpu.{0,60}GPU reset begin'
+xid-contained:
+  severity: warn
+  note: true
+  summary: A GPU contained a memory error to one application (Xid 94).
+  action: Restart that application; the GPU can stay in use.
+  follows: *hardware
+  signatures: ['NVRM: Xid \([^)]{1,40}\): 94,']
+xid-application:
+  severity: warn
+  note: true
+  summary: An application caused an Xid, which is no hardware fault.
+  action: Debug the application that the line names, for example with compute-sanitizer.
+  follows: *hardware
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): (?:8|11|13|25|31|32|39|4[013]|60|6[89]|7[0-2567]|8[02-689]|9[6-9]|10[0-5]|12[6-9]|13[0-5]|137|139),'
+xid-informational:
+  severity: warn
+  note: true
+  summary: The driver logged an Xid that only informs, or that cleans up after another error.
+  action: Nothing is needed for this line.
+  follows: *hardware
+  signatures:
+    - 'NVRM: Xid \([^)]{1,40}\): (?:3[78]|4[45]|6[67]|93|10[67]|121|141|15[2-4]|162),'
+
+fabric-manager-not-running:
+  summary: CUDA cannot start on an NVSwitch node, because the fabric manager is not running or has not finished starting.
+  action: Run `systemctl enable --now nvidia-fabricmanager` on the node. Its version must equal the driver's.
+  order: 20
+  signatures:
+    - '(?:(?P<host>[\w.-]+): Test CUDA failure \S+ .)?system not yet initialized'
+    - 'cudaErrorSystemNotReady|CUDA_ERROR_SYSTEM_NOT_READY'
+fabric-manager-restarted:
+  summary: NVLink SHARP (NVLS) cannot be set up, as happens when the fabric manager was restarted without a GPU reset.
+  action: Stop nvidia-fabricmanager, reset all GPUs (`nvidia-smi -r`) and start it again, or reboot. NCCL_NVLS_ENABLE=0 gets a job going meanwhile.
+  order: 21
+  signatures:
+    - {match: 'transport/nvls\.cc:\d+.{0,60} NCCL WARN Cuda failure (?!2 |.out of memory)', confidence: suspected}
+    - {match: 'Failed to bind NVLink SHARP \(NVLS\) Multicast memory(?!.{0,60}out of memory)', confidence: suspected}
+    - {match: 'failed to find the GPU handle \d+ in the multicast team', confidence: suspected}
+cuda-driver-mismatch:
+  summary: The node's GPU driver is older than the image's CUDA needs, or its library does not match its kernel module.
+  action: Upgrade the driver or enable the image's CUDA compatibility libraries. After a driver upgrade, reboot the node.
+  order: 22
+  signatures:
+    - '(?:(?P<host>[\w.-]+): Test CUDA failure \S+ .)?CUDA driver version is insufficient for CUDA runtime'
+    - 'RuntimeError: The NVIDIA driver on your system is too old'
+    - 'Driver/library version mismatch|system has unsupported display driver / cuda driver combination'
+gpu-out-of-memory:
+  summary: A GPU ran out of memory.
+  action: Check with nvidia-smi that no other process holds the GPU. Then lower the batch size or sequence length, or shard further.
+  order: 33
+  signatures:
+    - 'OutOfMemoryError: (?:CUDA|HIP) out of memory|RuntimeError: (?:CUDA|HIP) out of memory'
+    - '(?:CUDA|HIP) [Ee]rror: out of memory|CUBLAS_STATUS_ALLOC_FAILED'
+    - 'NCCL WARN (?:Cuda|HIP) failure (?:2 )?.out of memory|NCCL WARN Failed to CUDA (?:calloc|malloc)'
+    - '(?P<host>[\w.-]+): Test CUDA failure \S+ .out of memory'
+    - 'No available memory for the cache blocks|is less than desired GPU memory utilization'

@@ -1,0 +1,205 @@
+# How jobs fail: their processes, their launchers, Ray, NVRx and NeMo RL.
+
+host-out-of-memory:
+  summary: A node or container ran out of memory.
+  action: Raise the pod's memory limit or the job's --mem, or use fewer data loader workers and less offloading.
+  order: 33
+  signatures:
+    - '(?:Memory cgroup out|Out) of memory: Kill(?:ed)? process'
+    - 'OOMKilled'
+    - 'srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: Out Of Memory'
+    - {match: 'Detected \d+ oom[-_]kill event', blames: nobody}
+    - {match: 'killed due to the node running low on memory|workers? \(tasks / actors\) killed due to memory pressure', blames: nobody}
+    - 'Memory on the node \(IP: (?P<host>[\d.]+)'
+    - 'DefaultCPUAllocator: (?:can''t allocate|not enough) memory'
+    - '(?:^|\W)MemoryError(?::|$)|instance of .std::bad_alloc'
+    - {match: 'OSError: \[Errno 12\] Cannot allocate memory', confidence: suspected}
+disk-full:
+  summary: A file system is full, or its quota is used up.
+  action: Free space where the job writes, or keep fewer checkpoints.
+  order: 34
+  signatures: ['OSError: \[Errno (?:28|122)\] (?:No space left on device|Disk quota exceeded)']
+node-failed:
+  summary: The scheduler lost a node during the job.
+  action: Read the node's kernel log and its cloud events, and drain it until the reason is known.
+  order: 18
+  signatures:
+    - 'srun: error: Node failure on (?P<host>[\w.-]+)'
+    - {match: 'CANCELLED AT \S+ DUE TO NODE FAILURE', blames: nobody}
+    - {match: 'has been marked dead because the detector has missed too many heartbeats', blames: nobody}
+job-cancelled:
+  summary: The scheduler ended the job, at its time limit or to make room.
+  action: Raise the time limit or the priority, and resume from the last checkpoint. If the job had hung, look at its last lines.
+  order: 59
+  blames: nobody
+  echoes: [any]
+  signatures: ['CANCELLED AT \S+ DUE TO (?:TIME LIMIT|PREEMPTION|JOB REQUEUE)', 'The pod was evicted']
+
+storage-not-shared:
+  summary: Ray Train's storage path is not the same storage on every node.
+  action: Point `storage_path` at a volume that every pod mounts, or at an S3 bucket.
+  blames: nobody
+  signatures: ['Unable to set up cluster storage']
+ray-workers-not-placed:
+  summary: Ray cannot start the workers that the job asks for, and would wait or retry for ever.
+  action: Compare the request with `ray status`. If the resources are there, a slow runtime_env is the reason; raise RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S. Give a RayJob activeDeadlineSeconds.
+  order: 70
+  blames: nobody
+  follows: [any]
+  signatures:
+    - {match: 'worker group startup timed out after', until: &ray-progress 'Started training worker group|Init COMPLETE|SETUP COMPLETE|Total step time|Job ''\S+'' succeeded'}
+    - {match: 'No available node types can fulfill resource request', until: *ray-progress}
+    - {match: 'resource request cannot be scheduled right now', until: *ray-progress, confidence: suspected}
+ray-gcs-unreachable:
+  summary: A Ray worker is waiting for the head, which is not ready or cannot be reached.
+  action: Read the head pod's readiness probe. KubeRay before 1.6 probes with wget, so the image must have it. Then check the head's Service and network policies.
+  order: 70
+  blames: nobody
+  follows: [any]
+  signatures:
+    - {match: 'Still waiting for GCS to be ready', until: 'GCS is ready', confidence: suspected}
+    - {match: 'probe failed.{0,80}wget: (?:command )?not found'}
+    - {match: 'Failed to connect to GCS within \d+ seconds'}
+nvrx-rendezvous-race:
+  summary: More nodes joined NVRx's rendezvous than it allows, a race of version 0.6 when a job with a spare node restarts.
+  action: Upgrade nvidia-resiliency-ext to 0.7, or raise the upper bound of --nnodes to cover the spares.
+  blames: nobody
+  signatures: ['Maximum number of nodes \(\d+\) exceeded']
+nvrx-version-mismatch:
+  summary: The installed nvidia-resiliency-ext is not a version that the workload was written for.
+  action: Install the version that the framework pins. 0.4.1 has no `__version__`, 0.5 moves `straggler` under `attribution`, 0.6 drops min-healthy, and 0.7.1 has no `inprocess`.
+  order: 34
+  blames: nobody
+  signatures:
+    - 'module .nvidia_resiliency_ext.{1,2} has no attribute'
+    - 'ModuleNotFoundError: No module named .nvidia_resiliency_ext\.'
+    - 'ImportError: cannot import name .{1,80} from .nvidia_resiliency_ext'
+    - 'error: unrecognized arguments: .{0,200}--(?:ft-|fault-tol-cfg|ignore-missing-fault-tol|restart-policy)'
+    - '--ft-restart-policy.{0,40}invalid choice'
+straggler-detector-deadlock:
+  summary: Training stopped after NVRx's straggler detector started. Its collectives on the default group deadlock DTensor workers.
+  action: Turn straggler detection off for DTensor policies.
+  order: 72
+  blames: nobody
+  follows: [any]
+  signatures:
+    - {match: '[Ss]traggler[ _]?[Dd]etect\w* (?:is )?(?:initiali[sz]ed|enabled|started)', also: 'DTensorPolicyWorker', until: 'Total step time|Training Results|stopping training early', confidence: suspected}
+checkpoint-hang:
+  summary: The log ends while a checkpoint is being saved. In NeMo RL 0.7.0 and earlier, every rank writes the tokenizer, which can hang on NFS.
+  action: If the job has been silent for long, run `py-spy dump` on a worker. Upgrade NeMo RL, or save to a file system other than NFS.
+  order: 71
+  blames: nobody
+  follows: [any]
+  signatures:
+    - {match: 'Saving checkpoint for step \d+\.\.\.', until: 'Total step time|Training Results|stopping training early|===== Step \d| • Loss: ', confidence: suspected}
+vllm-wake-up-out-of-memory:
+  summary: vLLM ran out of GPU memory as it woke up, because the policy or an asynchronous checkpoint writer still held it.
+  action: Turn asynchronous checkpoints off, make checkpointing.save_period equal grpo.val_period, or lower gpu_memory_utilization.
+  order: 32
+  signatures:
+    - {match: '(?:CUDA|HIP) (?:[Ee]rror: )?out of memory', also: 'Worker\.wake_up\w*\(\)|, in wake_up'}
+    - {match: 'ray::Vllm\w*GenerationWorker\.wake_up', confidence: suspected}
+nccl-cumem-disabled:
+  summary: NCCL failed to share buffers between processes, as it does in NeMo RL with separate generation nodes when cuMem is off.
+  action: Set NCCL_CUMEM_ENABLE=1 for both the policy and the generation workers.
+  order: 36
+  blames: nobody
+  signatures:
+    - {match: 'NCCL WARN Cuda failure (?:1 )?.invalid argument', also: 'NCCL_CUMEM_ENABLE(?:=| set by environment to )0|nemo_rl|VllmGenerationWorker|PolicyWorker', confidence: suspected}
+nemo-setup-slow:
+  severity: warn
+  summary: NeMo RL took more than ten minutes to set up.
+  action: Under Slurm, check that ray.sub passes --gres to every srun. Unset NRL_FORCE_REBUILD_VENVS, and keep the model on fast shared storage.
+  blames: nobody
+  signatures: ['Total setup(?: time)?: (?:[6-9]\d\d|\d{4,})(?:\.\d+)?s']
+
+cuda-error:
+  summary: A CUDA call or kernel failed. The application is the usual reason, and a faulty GPU the other.
+  action: Run with CUDA_LAUNCH_BLOCKING=1 to find the kernel. If it is always the same node, diagnose that node's dmesg for Xids.
+  order: 58
+  follows: [gpu-fallen-off-bus, gpu-uncorrectable-ecc, gpu-reset-required, nvlink-fatal]
+  echoes: [any]
+  signatures:
+    - 'CUDA error: (?:an illegal (?:memory access|instruction)|device-side assert|unspecified launch failure|misaligned address)'
+unrecognised-error:
+  summary: The logs hold an error that the catalog does not know.
+  action: Read the evidence line and the log around it. Once you know the reason, add a cause for it with --causes.
+  order: 60
+  follows: [any]
+  echoes: [any]
+  signatures:
+    - 'NCCL WARN '
+    - 'NVRM: Xid \('
+    - '(?P<host>[\w.-]+): Test CUDA failure'
+    - 'what\(\): +(?!\[PG |\[Rank |NCCL error)\S'
+    - 'Fatal Python error: (?!Aborted|Segmentation)'
+    - 'error while loading shared libraries|symbol lookup error: '
+    - ' Check failed: |: Assertion .{1,300} failed\.'
+    - 'Kernel panic - not syncing'
+    - '(?:^|\] |: )(?:FATAL|CRITICAL|Fatal error)[: ]'
+    - 'pyxis: (?:failed to import|container start failed|couldn''t start)'
+process-killed:
+  summary: A process was killed with SIGKILL, most often by the kernel for want of memory.
+  action: Look for an out-of-memory kill in the node's dmesg or the pod's status, then for an eviction or a person.
+  order: 61
+  follows: [host-out-of-memory, job-cancelled, node-failed]
+  echoes: [heartbeat-timeout, collective-timeout, launcher-stopped, host-out-of-memory]
+  signatures:
+    - 'failed \(exitcode: -9\)(?: local_rank: \d+ \(pid: (?P<pid>\d{1,10})\))?'
+    - {match: 'Signal 9 \(SIGKILL\) received by PID (?P<pid>\d{1,10})', unless: 'failed \(exitcode: '}
+    - {match: 'srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: Killed', unless: 'CANCELLED AT |srun: Terminating|srun: Job step aborted'}
+    - 'on node (?P<host>[\w.-]+) exited on signal 9 '
+    - 'DataLoader worker \(pid \d+\) is killed by signal: Killed'
+process-crashed:
+  summary: A process crashed in native code.
+  action: Run with PYTHONFAULTHANDLER=1 and core dumps on. For a bus error, check that /dev/shm is not full.
+  order: 62
+  follows: [any]
+  echoes: [any]
+  signatures:
+    - 'failed \(exitcode: -(?:4|6|7|8|11)\)(?: local_rank: \d+ \(pid: (?P<pid>\d{1,10})\))?'
+    - 'srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: (?:Segmentation|Aborted|Bus error|Illegal)'
+    - 'on node (?P<host>[\w.-]+) exited on signal (?:4|6|7|8|11) '
+    - 'Segmentation fault|Bus error|(?:Aborted|Illegal instruction) +\(core dumped\)|Fatal Python error: Aborted|\*\*\* SIG(?:SEGV|ABRT|BUS) received'
+heartbeat-timeout:
+  summary: NVRx stopped ranks that sent no heartbeat. Healthy ranks block on a hung one, so this does not show which hung.
+  action: Find the rank whose log stops first. If steps or checkpoints are only slow, raise --ft-rank-heartbeat-timeout.
+  order: 82
+  blames: nobody
+  follows: [collective-timeout]
+  signatures: ['Did not get (?:subsequent|initial) heartbeat']
+rendezvous-failed:
+  summary: The ranks did not all meet at the start, or the job's rendezvous was closed.
+  action: Check that every node started, and that each can reach the rendezvous address and port.
+  order: 86
+  blames: nobody
+  follows: [any]
+  signatures:
+    - 'Rendezvous(?:Timeout|Connection|Closed|State)Error(?::|$)'
+    - 'Timed out after \d+ seconds waiting for clients|client socket has timed out after'
+    - 'DistStoreError: |DistNetworkError: |RuntimeError: Socket Timeout'
+launcher-stopped:
+  summary: The launcher was told to stop, and ended its workers.
+  action: Find who sent the signal. The scheduler does so at a time limit, on pre-emption, and when another node fails.
+  order: 88
+  blames: nobody
+  follows: [any]
+  signatures:
+    - 'Received \S+ death signal|SignalException: Process \d+ got signal|forcefully exiting via'
+    - 'CANCELLED AT \S+ \*\*\*'
+error-passed-on:
+  summary: A library or launcher passed on an error that began elsewhere.
+  action: Run with NCCL_DEBUG=INFO, and diagnose every node's output together, standard error included.
+  order: 90
+  blames: nobody
+  follows: [any]
+  signatures:
+    - 'DistBackendError: |RuntimeError: NCCL (?:[Ee]rror|communicator was aborted)|nccl(?:System|Internal|UnhandledCuda)Error: |ncclInvalid(?:Usage|Argument): '
+    - ': Test (?:NCCL )?failure |Test failure common\.cu'
+    - 'failed \(exitcode: |ChildFailedError|exited with non-zero exit code|EARLY TERMINATION: '
+    - 'srun: error: [\w.-]+: tasks? [\d,-]+: |Primary job +terminated normally, but|mpirun (?:noticed|detected) that'
+    - 'WorkerGroupError|TrainingFailedError|RayTaskError|ActorDiedError|RayActorError|WorkerCrashedError|ControllerError|A worker died or was killed|Job ''\S+'' failed'
+    - 'terminate called (?:after|without)|watchdog thread terminated with exception|To avoid data inconsistency, we are taking'
+    - 'Got completion.{0,120}(?:with error 5,|status=(?:\w+\()?5\b)'
+    - 'NCCL WARN .{0,30}(?:Failed to execute operation|Socket recv failed while polling|Error encountered progressing|socket progress error|communicator encountered a fatal error|Could not receive type from|commReclaim|commDestroySync)'
+    - 'The container exited with code '

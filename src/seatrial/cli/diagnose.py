@@ -1,0 +1,46 @@
+"""Name the root cause, the node and the fix from the logs of any job."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import get_args
+
+from ..catalog import causes
+from ..diagnosis import Diagnosis, diagnose, find_sources
+from ..errors import UsageError
+from ..report.text import describe, printable
+from ..results import Fabric
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="logs, compressed or not; a folder; or - for stdin")
+    parser.add_argument(
+        "--fabric",
+        type=lambda text: {"roce": "ib"}.get(text.lower(), text.lower()),
+        choices=get_args(Fabric),
+        help="what traffic between nodes must use (ib covers RoCE); inferred if left out",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument(
+        "--causes", action="append", default=[], type=Path, metavar="FILE", help="a YAML file of your own causes"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    catalog = causes(args.causes)
+    if not args.files and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("name a log file or a folder, or pipe a log in")
+    result = diagnose(find_sources(args.files or ["-"]), args.fabric, catalog=catalog)
+    text = json.dumps(result.model_dump(exclude={"processes"}), indent=2) if args.json else _in_words(result)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
+    return 0 if result.verdict == "pass" else 1
+
+
+def _in_words(result: Diagnosis) -> str:
+    expected = f" (expected {result.fabric})" if result.fabric else ""
+    head = f"Verdict:   {result.verdict.upper()}\nTransport: {result.transport or 'not shown'}{expected}"
+    findings = [f"{finding.severity.upper()} {describe(finding)}" for finding in result.findings]
+    notes = "\n".join(f"Note: {note}" for note in result.notes)
+    return printable("\n\n".join(filter(None, [head, *findings, notes])))

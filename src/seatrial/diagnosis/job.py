@@ -1,0 +1,129 @@
+"""The NCCL processes in the logs, and the network that each one got."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from ..catalog.log_format import log_format
+from .hosts import Hosts, only
+from .logs import Channels, Line, Logs
+from .model import Network, Process, Transport
+
+Kind = TypeVar("Kind", bound=str)
+_WORST_FIRST: tuple[Network | None, ...] = ("socket", "tcp", None, "ib", "efa")
+
+
+def classify(name: str, kinds: Mapping[Kind, str]) -> Kind | None:
+    return next((kind for kind, pattern in kinds.items() if re.match(pattern, name)), None)
+
+
+def transport_of(networks: Iterable[Network]) -> Transport | None:
+    used: set[Transport] = {"socket" if network == "tcp" else network for network in networks}
+    return "mixed" if len(used) > 1 else only(used)
+
+
+@dataclass(eq=False)
+class NcclProcess:
+    node: str
+    name: str
+    """The host name that it printed."""
+    pid: int
+    first: Line
+    choices: list[tuple[Line, str]] = field(default_factory=list)
+    """The lines that name its network, each with that name."""
+    providers: list[tuple[Line, str]] = field(default_factory=list)
+    channels: list[Channels] = field(default_factory=list)
+    host_id: str | None = None
+    network: Network | None = None
+    deciding: Line | None = None
+    """The line that shows its network. It is set even where the network is none that is known."""
+
+    def has_chosen_before(self, line: Line) -> bool:
+        return any(choice.precedes(line) for choice, _ in self.choices)
+
+    def summary(self) -> Process:
+        line = self.deciding or self.first
+        return Process(
+            source=line.source.name,
+            host=self.node,
+            pid=self.pid,
+            transport=self.network,
+            net_channels=sum(channels.count for channels in self.channels),
+            gpudirect=any(channels.gpudirect for channels in self.channels),
+            evidence=line.place,
+        )
+
+
+class Job:
+    """The logs, with every line tied to its node and process."""
+
+    def __init__(self, logs: Logs, aliases: Mapping[str, str]) -> None:
+        self.logs, self.hosts = logs, Hosts(logs, aliases)
+        self._processes: dict[tuple[str, str, int], NcclProcess] = {}
+        self.deduplicated = bool(logs.facts("deduplicated"))
+        for line in logs.lines:
+            self.process_of(line)
+        for line, fact in logs.facts("network"):
+            if process := self.process_of(line):
+                process.choices.append((line, fact["name"]))
+        for line, fact in logs.facts("provider"):
+            if process := self.process_of(line):
+                process.providers.append((line, fact["name"]))
+        for line, fact in logs.facts("host-id"):
+            if process := self.process_of(line):
+                process.host_id = fact["id"]
+        for channels in logs.channels:
+            if process := self.process_of(channels.line):
+                process.channels.append(channels)
+        self.processes = list(self._processes.values())
+        self._decide_networks()
+        self.transport = transport_of(process.network for process in self.processes if process.network)
+        sizes = [fact for _, fact in logs.facts("rank")]
+        self.rank_count = max((int(fact["ranks"]) for fact in sizes), default=0)
+        self.node_count = max((int(fact["nodes"]) for fact in sizes if "nodes" in fact), default=0)
+
+    def process_of(self, line: Line) -> NcclProcess | None:
+        if line.speaker.pid is None:
+            return None
+        key = (self.hosts.of(line) or "", self.hosts.header_name(line.speaker), line.speaker.pid)
+        if key not in self._processes:
+            self._processes[key] = NcclProcess(*key, first=line)
+        return self._processes[key]
+
+    @property
+    def nodes_seen(self) -> int:
+        """NCCL_HOSTID makes several nodes of one host."""
+        decided = [process for process in self.processes if process.deciding]
+        ids = {(process.node, process.host_id) for process in decided if process.host_id}
+        return max(len({(process.node, process.name) for process in decided}), len(ids))
+
+    @property
+    def on_one_node(self) -> bool:
+        if len({process.node for process in self.processes}) > 1:
+            return False
+        if self.node_count:
+            return self.node_count == 1
+        return not self.logs.channels and 0 < self.rank_count == len(self.hosts.ranks)
+
+    def _decide_networks(self) -> None:
+        on_node: dict[str, set[str]] = {}
+        for process in self.processes:
+            on_node.setdefault(process.node, set()).update(name for _, name in process.providers)
+        anywhere = set().union(*on_node.values()) or ({"efa"} if self.logs.facts("efa-only") else set())
+        borrow = self.deduplicated or not any(on_node.values())
+        for process in self.processes:
+            # Ray's de-duplication drops most processes' provider lines, but keeps one of each provider.
+            assumed = only(on_node[process.node] or (anywhere if borrow else ()))
+            named = [*process.choices, *((channels.line, channels.network) for channels in process.channels)]
+            options = [option for line, name in named for option in _networks(process, line, name, assumed)]
+            if options:
+                process.network, process.deciding = min(options, key=lambda option: _WORST_FIRST.index(option[0]))
+
+
+def _networks(process: NcclProcess, line: Line, name: str, assumed: str | None) -> list[tuple[Network | None, Line]]:
+    kind: Literal["socket", "ib", "libfabric"] | None = classify(name, log_format().networks)
+    if kind != "libfabric":
+        return [(kind, line)]
+    providers = process.providers or [(line, assumed or "")]
+    return [(classify(provider, log_format().providers), shown) for shown, provider in providers]

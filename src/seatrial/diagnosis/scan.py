@@ -1,0 +1,183 @@
+"""Reads logs as a stream, in memory that grows with the number of processes and not with their output."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from ..catalog import Cause
+from ..catalog.log_format import log_format
+from ..parsers.log_line import Message, Speaker, messages, strip_prefixes
+from ..parsers.log_text import read_blocks
+from .logs import Channels, Line, Logs
+from .matcher import LONGEST_MESSAGE, Groups, Keywords, matcher_for
+from .source import Source
+from .tracebacks import Tracebacks
+
+# Channel lines can make up most of a log, so they are counted a block at a time.
+# The groups: host and pid; `s` for [send] or `v` for [receive]; the network; `/G` for /GDRDMA.
+_CHANNEL = re.compile(
+    rb"[^\w.-]([\w.-]{1,253}:\d{1,10}):\d+ \[\d+\] NCCL INFO [CR][^sv\n]{10,70}(s|v)e(?:nd)?\] via NET/"
+    rb"([^/\n]{1,40})(?=/\d+(?:\(\d+\))?(/G|))"
+)
+_NUMBERS = re.compile(r"0x[\da-f]+|\d+")
+_KINDS_PER_PROCESS = 12
+_KINDS_PER_LOG = 8192
+_SPEAKERS_PER_LOG = 16384
+_TRANSCRIPT_LINES = 100_000
+_REMEMBERED_BYTES = 16 << 20
+_EXCERPT_LENGTH = 600
+
+
+def scan(sources: Iterable[Source], causes: Mapping[str, Cause]) -> Logs:
+    logs, patterns = Logs(), _Patterns(causes)
+    for source in sources:
+        logs.sources.append(source)
+        scanner = _Scanner(source, logs, patterns)
+        try:
+            with source.open() as stream:
+                for block in read_blocks(stream):
+                    scanner.read(block)
+        except (OSError, EOFError) as error:
+            logs.unread[source] = getattr(error, "strerror", None) or str(error)
+        scanner.finish()
+    return logs
+
+
+def shape(text: str) -> str:
+    """What is left of an error message without its header and numbers, to tell whether two are the same."""
+    return _NUMBERS.sub("", text.rpartition("NCCL WARN ")[2].partition(" [repeated ")[0])[:80].strip()
+
+
+class _Patterns:
+    def __init__(self, causes: Mapping[str, Cause]) -> None:
+        signatures = [signature for cause in causes.values() for signature in cause.signatures]
+        facts = [pattern for patterns in log_format().facts.values() for pattern in patterns]
+        self.matcher = matcher_for((*facts, *(pattern for signature in signatures for pattern in signature.patterns)))
+        self.errors = {signature.match for signature in signatures}
+        self.harmless = re.compile("|".join(log_format().harmless))
+
+
+@cache
+def _transcript_keywords(name: str) -> Keywords:
+    return Keywords(log_format().transcripts[name].keywords)
+
+
+@cache
+def _transcript_starts() -> Keywords:
+    return Keywords(word for transcript in log_format().transcripts.values() for word in transcript.starts)
+
+
+class _Scanner:
+    def __init__(self, source: Source, logs: Logs, patterns: _Patterns) -> None:
+        self._source, self._logs, self._patterns = source, logs, patterns
+        self._number = 1
+        self._kept: dict[tuple[Speaker, tuple[str, ...]], dict[object, Line]] = {}
+        self._speakers: dict[Speaker, Speaker] = {}
+        self._channels: dict[tuple[bytes, ...], Channels] = {}
+        self._transcribing: set[str] = set()
+        self._tracebacks = Tracebacks()
+        self._absorbed: dict[bytes, bytes] = {}
+        self._absorbed_bytes = 0
+        self._dense = False
+
+    def read(self, block: bytes) -> None:
+        if not block:
+            return
+        if self._number == 1 and _is_tagged(block):
+            self._logs.tagged.add(self._source)
+        self._count_channels(block)
+        self._transcribe(block)
+        examined, count = 0, block.count(b"\n")
+        if self._dense:  # blank the records that have been seen before, which can add nothing
+            lines, size = block.split(b"\n"), len(block)
+            block = b"\n".join(map(self._absorbed.get, lines, lines))
+            examined = count * (size - len(block)) // size
+        for before, line in self._patterns.matcher.lines(block):
+            examined += 1
+            self._read_line(line, self._number + before)
+        self._dense = examined > count / 50
+        self._number += count
+
+    def finish(self) -> None:
+        for number, speaker, text in self._tracebacks.unfinished():
+            self._logs.add(Line(self._source, number, speaker, text[:_EXCERPT_LENGTH], {}, number, raised=True))
+
+    def _read_line(self, line: bytes, number: int) -> None:
+        only_records = True
+        for message in messages(line.decode(errors="ignore")):
+            only_records &= message.speaker.pid is not None
+            for text in self._patterns.matcher.excerpts(message.text):
+                if matches := self._patterns.matcher.match(text):
+                    self._keep(message._replace(text=text), number, matches)
+        if only_records and self._dense and self._absorbed_bytes < _REMEMBERED_BYTES:
+            self._absorbed[line] = b""
+            self._absorbed_bytes += len(line)
+
+    def _keep(self, message: Message, number: int, matches: dict[str, Groups]) -> None:
+        speaker, text, raised = message.speaker, message.text, False
+        if speaker.host is not None and speaker.pid is not None:
+            self._logs.headers[speaker.host, speaker.pid] += message.starts_line
+        else:
+            speaker, raised, ignored = self._tracebacks.follow(number, speaker, text, matches)
+            if ignored:
+                return
+            if speaker not in self._speakers and len(self._speakers) > _SPEAKERS_PER_LOG:
+                speaker = Speaker(labels=("many",))
+        speaker = self._speakers.setdefault(speaker, speaker)
+        is_error = raised or not self._patterns.errors.isdisjoint(matches)
+        if is_error and self._patterns.harmless.search(text):
+            return
+        kinds = self._kept.setdefault((speaker, tuple(matches)), {})
+        kind = (tuple(matches.values()), raised, shape(text) if is_error else "")
+        if kind in kinds:
+            kinds[kind].last_number = number
+        elif len(kinds) < (_KINDS_PER_LOG if speaker.pid is None and speaker.rank is None else _KINDS_PER_PROCESS):
+            kinds[kind] = Line(self._source, number, speaker, text[:_EXCERPT_LENGTH], matches, number, raised)
+            self._logs.add(kinds[kind])
+
+    def _count_channels(self, block: bytes) -> None:
+        if b" via NET/" not in block:
+            return
+        block = b"\n" + block
+        counts = Counter(_CHANNEL.findall(block))
+        if not counts.keys() <= self._channels.keys():
+            self._locate_channels(block)
+        for key, count in counts.items():
+            self._channels[key].count += count
+
+    def _locate_channels(self, block: bytes) -> None:
+        number, counted = self._number - 1, 0
+        for found in _CHANNEL.finditer(block):
+            if (key := found.groups()) not in self._channels:
+                number += block.count(b"\n", counted, found.start(1))
+                counted = found.start(1)
+                process, direction, network, gpudirect = (part.decode(errors="ignore") for part in key)
+                host, _, pid = process.partition(":")
+                rest = re.split(rb'[\r\n"\\]', block[found.end() : found.end() + 60])[0]
+                text = (found[0][1:] + rest).decode(errors="ignore")
+                line = Line(self._source, number, Speaker(host=host, pid=int(pid)), text)
+                self._logs.headers[host, int(pid)] += found[0].startswith(b"\n")
+                self._channels[key] = Channels(line, network, direction == "v", bool(gpudirect))
+                self._logs.channels.append(self._channels[key])
+
+    def _transcribe(self, block: bytes) -> None:
+        transcripts = log_format().transcripts
+        starts = _transcript_starts().find(block)
+        self._transcribing.update(name for name, each in transcripts.items() if not starts.keys().isdisjoint(each.starts))
+        for name in sorted(self._transcribing):
+            kept, only = self._logs.transcripts[name], re.compile(transcripts[name].only)
+            for before, line in _transcript_keywords(name).lines(block):
+                for speaker, text, _ in messages(line.decode(errors="ignore")):
+                    if speaker.pid is None and len(text) <= LONGEST_MESSAGE and only.search(text):
+                        kept.append(Line(self._source, self._number + before, speaker, text))
+            if len(kept) > _TRANSCRIPT_LINES:
+                del kept[_TRANSCRIPT_LINES:]
+                self._transcribing.remove(name)
+                self._logs.unread[self._source] = f"it holds more than {_TRANSCRIPT_LINES} lines of {name} output"
+
+
+def _is_tagged(block: bytes) -> bool:
+    """pdsh, clush and DeepSpeed's launcher put `host: ` before nearly every line."""
+    lines = [line for line in block[:16384].decode(errors="ignore").splitlines() if line.strip()]
+    return sum(strip_prefixes(line)[0].tag is not None for line in lines) > 0.7 * len(lines)

@@ -1,0 +1,135 @@
+"""From one line of a log to the messages in it, each with what its prefixes say about who printed it."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+
+class Speaker(NamedTuple):
+    """Who printed a message, as far as the line shows."""
+
+    labels: tuple[str, ...] = ()
+    """Each stands for one host throughout a log: a task number, a pod, an address."""
+    named: str | None = None
+    """The host that a prefix names."""
+    tag: str | None = None
+    """A leading `word: `, which is a host under pdsh and a program's name elsewhere."""
+    rank: int | None = None
+    host: str | None = None
+    """The host in NCCL's own header. Text that lost its newline can be glued to its front."""
+    pid: int | None = None
+    forwarded: bool = False
+    """Ray's driver printed it for another process."""
+
+
+class Message(NamedTuple):
+    speaker: Speaker
+    text: str
+    starts_line: bool = True
+
+
+_NAME = r"[A-Za-z0-9][\w.-]{0,252}"
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_ISO_TIME = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+_PREFIX = re.compile(
+    rf"""
+      (?:<\d+>)?(?:[A-Z][a-z]{{2}}\ +\d\d?\ {_CLOCK}|{_ISO_TIME})
+        \ (?P<syslog>{_NAME})\ (?:kernel|[\w.-]+\[\d+\]):\ ?
+    | \[?{_ISO_TIME}\]?(?:\ std(?:out|err)\ [FP])?[\ \t,]?
+    | (?P<uptime>(?:<\d+>)?\[\ *\d+\.\d+\]|\[[A-Z][a-z]{{2}}\ [A-Z][a-z]{{2}}\ +\d\d?\ {_CLOCK}\ \d{{4}}\])\ ?
+    | \[pod/(?P<pod>{_NAME})/[^\]\s]+\]\ ?
+    | \((?P<ray>[^()]{{0,200}}?pid=\d+|raylet|autoscaler[^(),]*)(?:,\ ip=(?P<ip>[\w.:]+))?\)\ ?
+    | \[rank(?P<rank>\d{{1,7}})\]:\ ?
+    | \[[A-Za-z_]+\d+\]:
+    | \[[\w@.-]+,(?P<mpi>\d{{1,7}})\](?:\[(?P<mpi_host>{_NAME}):\d+\])?\ ?<std(?:out|err)>:
+    | \ *(?P<task>(?:P\d+\ +)?\d{{1,6}}):(?:\ |$)
+    | (?P<compose>{_NAME})\ +\|\ (?=\S)
+    | (?!(?:provider|nic|srun|slurmstepd|error|warning|libibverbs|nvidia[\w-]*):)
+      (?P<tag>[a-z0-9][a-z0-9.-]{{0,252}}):(?:\ |$)
+    """,
+    re.VERBOSE,
+)
+_RECORD = re.compile(r":(\d{1,10}):\d{1,10} \[-?\d{1,3}\] (?=.{0,400}?NCCL (?:INFO|WARN|TRACE))")
+_HOST_BACKWARDS = re.compile(r"[\w.-]{1,253}", re.ASCII)
+_MESSAGE_KEYS = ("log", "message", "MESSAGE", "msg", "textPayload", "@message", "line", "text", "body", "content")
+_HOST_KEYS = ("pod_name", "pod", "_HOSTNAME", "hostname", "host", "node_name", "node")
+
+
+def messages(line: str) -> Iterator[Message]:
+    """A line holds several messages where a shipper wrapped them, or where they lost the newline between them."""
+    speaker, text = strip_prefixes(line)
+    if text.startswith("{") and (shipped := _unwrap(text)):
+        text, host, stream = shipped
+        if label := host or stream:
+            speaker = speaker._replace(labels=(*speaker.labels, label), named=host or speaker.named)
+        for inner in re.split(r"[\r\n]+", text):
+            yield from _records(*strip_prefixes(inner, speaker))
+        return
+    first, *redrawn = text.split("\r")
+    yield from _records(speaker, first)
+    for inner in filter(None, redrawn):
+        yield from _records(*strip_prefixes(inner, speaker))
+
+
+def strip_prefixes(line: str, speaker: Speaker = Speaker()) -> tuple[Speaker, str]:  # noqa: B008
+    at, in_kernel = 0, False
+    for _ in range(12):
+        prefix = _PREFIX.match(line, at)
+        if not prefix or (in_kernel and not prefix["uptime"]):
+            break
+        at = prefix.end()
+        if prefix.lastgroup:
+            speaker = _with_prefix(speaker, prefix)
+            in_kernel = bool(prefix["uptime"])
+    return speaker, line[at:]
+
+
+def _with_prefix(speaker: Speaker, prefix: re.Match[str]) -> Speaker:
+    if prefix["rank"]:
+        return speaker._replace(rank=int(prefix["rank"]))
+    if prefix["tag"]:
+        return speaker._replace(tag=speaker.tag or prefix["tag"])
+    if prefix["ray"]:  # Ray leaves out the address on the driver's own node
+        label = f"ray {prefix['ip'] or 'driver'}"
+        return speaker._replace(labels=(*speaker.labels, label), named=prefix["ip"], forwarded=bool(prefix["ip"]))
+    named = prefix["syslog"] or prefix["pod"] or prefix["mpi_host"]
+    if label := named or prefix["mpi"] or prefix["task"] or prefix["compose"]:
+        return speaker._replace(labels=(*speaker.labels, label), named=named or speaker.named)
+    return speaker
+
+
+def _records(speaker: Speaker, text: str) -> Iterator[Message]:
+    """Where a record is glued on, nothing shows where the text ends and the host begins, so both keep that word."""
+    start, current, starts_line = 0, speaker, True
+    for header in _RECORD.finditer(text) if "NCCL " in text else ():
+        host = _HOST_BACKWARDS.match(text[max(start, header.start() - 253) : header.start()][::-1])
+        if not host:
+            continue
+        begins = header.start() - host.end()
+        if begins > start:
+            yield Message(current, text[start : header.start()], starts_line)
+        current = speaker._replace(host=host[0][::-1], pid=int(header[1]))
+        start, starts_line = begins, begins == 0
+    yield Message(current, text[start:].rstrip(), starts_line)
+
+
+def _unwrap(text: str) -> tuple[str, str | None, str | None] | None:
+    """The message, host and stream of a log shipper's JSON record."""
+    try:
+        record = json.loads(text.rstrip(", \r"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    message = _field(record, _MESSAGE_KEYS)
+    return None if message is None else (message, _field(record, _HOST_KEYS), _field(record, ("logStreamName",)))
+
+
+def _field(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    levels = [record]
+    for _ in range(3):
+        for key in keys:
+            for level in levels:
+                if isinstance(value := level.get(key), str):
+                    return value.encode(errors="replace").decode()
+        levels = [value for level in levels for value in level.values() if isinstance(value, dict)]
+    return None

@@ -1,0 +1,125 @@
+"""From the bytes of a log, however it was saved, to blocks of plain UTF-8 lines."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+from collections.abc import Iterator
+from typing import IO, Any, cast
+
+BLOCK_BYTES = 1 << 20
+_OVERLAP_BYTES = 2048
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_ESCAPED_COLOUR = re.compile(rb"\\(?:u001[bB]|x1b|033)\[[0-9;?]{0,40}[A-Za-z]")
+_SYSLOG_COLOUR = re.compile(rb"#033\[[0-9;?]{0,40}[A-Za-z]")
+_NEEDLESS_ESCAPE = re.compile(rb"\\(?:/|u00(?:2[67bBfF]|3[c-eC-E]|60))")
+
+
+class _Rewound(io.RawIOBase):
+    """A stream with its first bytes put back, since a pipe cannot seek."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self._head, self._rest = head, rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head[: len(buffer)] or self._rest.read(len(buffer))
+        self._head = self._head[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Blocks that end at a line's end. Only a line longer than a block is cut, with an overlap so no message is."""
+    rest = b""
+    line_end = b""
+    try:
+        for data in _utf8(_decompressed(stream)):
+            line_end = line_end or (b"\r" if b"\n" not in data and b"\r" in data else b"\n")
+            data = rest + (data if line_end == b"\n" else data.replace(b"\r\n", b"\r").replace(b"\r", b"\n"))
+            if end := data.rfind(b"\n") + 1:
+                rest = data[end:]
+                yield _plain(data[:end])
+            elif len(data) > BLOCK_BYTES:
+                end = data.rfind(b" ", -_OVERLAP_BYTES) + 1 or len(data)
+                rest = data[end - _OVERLAP_BYTES :]
+                yield _plain(data[:end])
+            else:
+                rest = data
+    except (OSError, EOFError):
+        yield _plain(rest)
+        raise
+    if rest:
+        yield _plain(rest)
+
+
+def _decompressed(stream: IO[bytes]) -> Iterator[bytes]:
+    head = stream.read(BLOCK_BYTES)
+    opener: Any = None
+    if head.startswith(b"\x1f\x8b"):
+        opener = gzip.open
+    elif head.startswith(b"\xfd7zXZ\0"):
+        opener = lzma.open
+    elif head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
+        opener = bz2.open
+    if opener is None:
+        yield head
+        yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+        return
+    # Small reads, so that an archive that was cut off still gives up what comes before the cut.
+    archive = cast(io.BufferedIOBase, opener(_Rewound(head, stream)))
+    gathered = bytearray()
+    try:
+        while data := archive.read1(BLOCK_BYTES):
+            gathered += data
+            if len(gathered) >= BLOCK_BYTES:
+                yield bytes(gathered)
+                gathered.clear()
+    except Exception as error:  # each codec raises its own kinds
+        yield bytes(gathered)
+        raise OSError(f"the archive is cut off or damaged ({error})") from error
+    yield bytes(gathered)
+
+
+def _utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    head = next(pieces)
+    if encoding := _wide_encoding(head):
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
+        yield decoder.decode(head).encode()
+        yield from (decoder.decode(piece).encode() for piece in pieces)
+    else:
+        yield head
+        yield from pieces
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    even, odd = head[0:4096:2], head[1:4096:2]
+    if odd.count(0) > len(odd) / 2 > even.count(0) * 4:
+        return "utf-16-le"
+    if even.count(0) > len(even) / 2 > odd.count(0) * 4:
+        return "utf-16-be"
+    return None
+
+
+def _plain(block: bytes) -> bytes:
+    if b"\0" in block:  # holes left by a crash, or UTF-16 that PowerShell's >> appended to UTF-8
+        block = block.replace(b"\0", b"").replace(codecs.BOM_UTF16_LE, b"")
+    if not block.isascii():
+        block = block.replace(codecs.BOM_UTF8, b"").replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    if b"\x1b" in block:
+        block = _COLOUR.sub(b"", block)
+    if b"#" in block:
+        block = _SYSLOG_COLOUR.sub(b"", block)
+    if b"\\" in block:
+        block = _NEEDLESS_ESCAPE.sub(_unescaped, _ESCAPED_COLOUR.sub(b"", block))
+    return block
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return b"/" if escape[0] == b"\\/" else bytes([int(escape[0][2:], 16)])
