@@ -53,7 +53,7 @@ class Cause(BaseModel):
     order: int = Field(35, description="Among the causes in one log, the lowest is nearest the root.")
     blames: Blame = Field(
         "reporter",
-        description="The host that printed the line, the `peer` that it names, the end that failed links share, or none.",
+        description="The host that printed the line, the `peer` that it names, the end that failed links share.",
     )
     follows: list[str] = Field([], description="Causes that bring this one about; `any` for a mere symptom.")
     echoes: list[str] = Field([], description="Like `follows`, but only after such a line from the same host.")

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 COMMANDS = {
     "run": "run the checks and write a report",
+    "diagnose": "name the root cause, the node and the fix from any job's logs",
 }
 EXIT_USAGE = 4
 

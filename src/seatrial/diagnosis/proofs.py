@@ -122,20 +122,24 @@ class Devices:
         return "ib" if any(_devices(info, "ib") for _, _, info in self._outputs) else None
 
     def prove(self, fabric: Fabric) -> Proof:
-        found = [(host, line, _devices(info, "tcp" if fabric == "socket" else fabric)) for host, line, info in self._outputs]
+        found = [
+            (host, line, _devices(info, "tcp" if fabric == "socket" else fabric)) for host, line, info in self._outputs
+        ]
         return Proof(list(self._proven(found, fabric)), list(self._clues(found, fabric)))
 
     @staticmethod
     def _proven(found: list[tuple[str | None, Line, set[str]]], fabric: Fabric) -> Iterator[str]:
         if counts := sorted({len(devices) for _, _, devices in found if devices}):
-            yield f"fi_info lists {listed(counts)} device(s) for {FABRIC_NAMES[fabric]}. It does not show that a job uses them."
+            yield f"fi_info lists {listed(counts)} device(s) for {FABRIC_NAMES[fabric]}, but not whether jobs use them."
 
     @staticmethod
     def _clues(found: list[tuple[str | None, Line, set[str]]], fabric: Fabric) -> Iterator[Clue]:
         if fabric != "socket" and (missing := [(host, line) for host, line, devices in found if not devices]):
             message = f"fi_info lists no device for {FABRIC_NAMES[fabric]}."
             nodes = {host for host, _ in missing if host}
-            yield Clue(f"{fabric}-device-missing", message, [line for _, line in missing], nodes, confidence="suspected")
+            yield Clue(
+                f"{fabric}-device-missing", message, [line for _, line in missing], nodes, confidence="suspected"
+            )
         if fabric == "efa":
             counts = {host: len(devices) for host, _, devices in found if host and devices}
             yield from judge_device_counts(counts, {host: line for host, line, _ in found if host})

@@ -107,8 +107,10 @@ class _Scanner:
         only_records = True
         for message in messages(line.decode(errors="ignore")):
             only_records &= message.speaker.pid is not None
+            # A leading `word: ` may be a prefix or the start of the message.
+            tag = f"{message.speaker.tag}: " if message.speaker.tag and message.speaker.pid is None else ""
             for text in self._patterns.matcher.excerpts(message.text):
-                if matches := self._patterns.matcher.match(text):
+                if matches := self._patterns.matcher.match(tag + text):
                     self._keep(message._replace(text=text), number, matches)
         if only_records and self._dense and self._absorbed_bytes < _REMEMBERED_BYTES:
             self._absorbed[line] = b""
@@ -164,7 +166,9 @@ class _Scanner:
     def _transcribe(self, block: bytes) -> None:
         transcripts = log_format().transcripts
         starts = _transcript_starts().find(block)
-        self._transcribing.update(name for name, each in transcripts.items() if not starts.keys().isdisjoint(each.starts))
+        self._transcribing.update(
+            name for name, each in transcripts.items() if not starts.keys().isdisjoint(each.starts)
+        )
         for name in sorted(self._transcribing):
             kept, only = self._logs.transcripts[name], re.compile(transcripts[name].only)
             for before, line in _transcript_keywords(name).lines(block):

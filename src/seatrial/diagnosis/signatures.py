@@ -138,4 +138,6 @@ def _narrow_unrecognised(clue: Clue, hits: list[Hit]) -> None:
         hosts_by_error[shape(hit.line.text)].add(hit.host)
     if not any(hosts >= clue.nodes for hosts in hosts_by_error.values()):
         clue.nodes, clue.involved = set(), clue.nodes
-    clue.message = f"An error that the catalog does not know: {clue.lines[0].text.rpartition('NCCL WARN ')[2][:200].strip()}"
+    clue.message = (
+        f"An error that the catalog does not know: {clue.lines[0].text.rpartition('NCCL WARN ')[2][:200].strip()}"
+    )

@@ -78,6 +78,8 @@ def _declared(job: Job) -> list[Finding]:
 def _diagnosed(job: Job, fabric: Fabric | None) -> list[Finding]:
     findings = []
     for found in diagnose(sources(job.outputs), fabric, require_evidence=False).findings:
+        if found.cause in ("peer-lost", "launcher-stopped", "error-passed-on"):
+            continue  # the job's exit codes and deadline say more than these symptoms
         if found.cause == "unrecognised-error":
             # Where an unknown error shows says nothing about whose fault it is.
             found = found.model_copy(update={"nodes": [], "involved": sorted({*found.nodes, *found.involved})})

@@ -57,7 +57,7 @@ def _transport(
     shown: dict[str, list[int]] = {node: [] for node in job.ranks}
     for process in diagnosis.processes:
         if process.transport == fabric:
-            shown[process.host].append(process.net_channels)
+            shown.setdefault(process.host, []).append(process.net_channels)
     if silent := [node for node, count in job.ranks.items() if len(shown[node]) < count or not crosses(shown[node])]:
         logs = [output.log_path for output in job.on(silent).outputs]
         message = f"Not every rank's log shows traffic between nodes over {fabric}."

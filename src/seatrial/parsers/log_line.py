@@ -46,7 +46,7 @@ _PREFIX = re.compile(
     | \ *(?P<task>(?:P\d+\ +)?\d{{1,6}}):(?:\ |$)
     | (?P<compose>{_NAME})\ +\|\ (?=\S)
     | (?!(?:provider|nic|srun|slurmstepd|error|warning|libibverbs|nvidia[\w-]*):)
-      (?P<tag>[a-z0-9][a-z0-9.-]{{0,252}}):(?:\ |$)
+      (?P<tag>[a-z0-9][a-z0-9.-]{{0,252}}):(?:\ (?!Test\ )|$)
     """,
     re.VERBOSE,
 )

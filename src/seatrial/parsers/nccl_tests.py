@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 _START = re.compile(r"# *(?:nThreads?:? |Collective test starting)")
 _NAME = re.compile(r"Collective test starting: (\S+)")
-_RANK = re.compile(r"# +Rank +(\d{1,9}) +(?:Group +\d+ +)?Pid +(\d{1,9}) +on +(\S+) +device +(\d{1,9})(?: +\[(\S+)\] *(.*))?")
+_RANK = re.compile(
+    r"# +Rank +(\d{1,9}) +(?:Group +\d+ +)?Pid +(\d{1,9}) +on +(\S+) +device +(\d{1,9})(?: +\[(\S+)\] *(.*))?"
+)
 _HEADER = re.compile(r"# +(size +count .*busbw.*)")
 _ROW = re.compile(r"(?<!\S)\d{1,20} +\d{1,20} +[a-z]\w+(?: .*|$)")
 _ROW_REST = re.compile(r"\s*\d[\d.e+]* +\d[\d.]* +\d[\d.]* +\S")

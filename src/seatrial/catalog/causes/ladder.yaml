@@ -11,9 +11,6 @@ gpu-count-mismatch:
 gpu-not-usable:
   summary: A GPU is expected, but the driver or torch cannot use it.
   action: Run `nvidia-smi` on the node, and check that its driver supports the CUDA version of the image's torch.
-ib-device-missing:
-  summary: A node shows fewer InfiniBand or RoCE devices than expected.
-  action: Check `ibstat` on the node, and that /dev/infiniband reaches the container.
 fi-info-missing:
   severity: unknown
   summary: The image has no `fi_info`, so its view of the fabric devices is not known.

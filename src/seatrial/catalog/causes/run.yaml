@@ -15,6 +15,7 @@ package-missing:
   severity: unknown
   summary: A package that the workload imports is not installed on the nodes.
   action: Install the named package in the image, or `pip install ".[local]"` in a clone for the local target.
+  signatures: ['ModuleNotFoundError: No module named ', 'python[\d.]*: No module named ']
 no-evidence:
   severity: unknown
   summary: A node or rank did not report what the check needs, so nothing is proven.
