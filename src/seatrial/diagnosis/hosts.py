@@ -48,8 +48,8 @@ class Hosts:
             return only(set.intersection(*learnt))
         if node := self.named(speaker.tag):
             return node
-        if name := speaker.named or (speaker.tag if source in self._logs.tagged else None):
-            return self.named(name) or (None if source.host else name)
+        if hint := speaker.named or (speaker.tag if source in self._logs.tagged else None):
+            return self.named(hint) or (None if source.host else hint)
         if speaker.forwarded or speaker.labels or source in self._relays:
             return None
         return only(self._in_source.get(source) or filter(None, [self.named(source.origin) or source.origin]))

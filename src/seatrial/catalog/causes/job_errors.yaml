@@ -19,7 +19,7 @@ disk-full:
   action: Free space where the job writes, or keep fewer checkpoints.
   order: 34
   signatures: ['OSError: \[Errno (?:28|122)\] (?:No space left on device|Disk quota exceeded)']
-node-failed:
+node-lost:
   summary: The scheduler lost a node during the job.
   action: Read the node's kernel log and its cloud events, and drain it until the reason is known.
   order: 18
@@ -142,7 +142,7 @@ process-killed:
   summary: A process was killed with SIGKILL, most often by the kernel for want of memory.
   action: Look for an out-of-memory kill in the node's dmesg or the pod's status, then for an eviction or a person.
   order: 61
-  follows: [host-out-of-memory, job-cancelled, node-failed]
+  follows: [host-out-of-memory, job-cancelled, node-lost]
   echoes: [heartbeat-timeout, collective-timeout, launcher-stopped, host-out-of-memory]
   signatures:
     - 'failed \(exitcode: -9\)(?: local_rank: \d+ \(pid: (?P<pid>\d{1,10})\))?'
