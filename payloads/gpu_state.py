@@ -1,0 +1,143 @@
+"""What the driver and the kernel say about this node's GPUs. It needs no torch, and touches no GPU's memory."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .runtime import emit
+
+TOOL_SECONDS = 60
+VISIBLE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+GPU_LINE = re.compile(r"NVRM|Xid|nvidia-nvswitch|amdgpu")
+KERNEL_LINES = 2000
+
+
+class ToolFailed(Exception):
+    """The tool is there, but gave no answer."""
+
+
+def main(args: dict[str, Any]) -> None:
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    emit(
+        "gpu_state",
+        **read_state(),
+        visible=next((os.environ[name] for name in VISIBLE_VARIABLES if name in os.environ), None),
+        machine=boot.read_text().strip() if boot.exists() else None,
+        kernel_log=kernel_log(),
+    )
+
+
+def read_state() -> dict[str, Any]:
+    """The raw answer of the first tool that gives one, and the errors of those before it."""
+    errors = []
+    for tool, read in READERS.items():
+        try:
+            if (data := read()) is not None:
+                return {"tool": tool, "data": data, "errors": errors}
+        except ToolFailed as error:
+            errors.append(f"{tool}: {error}")
+    return {"tool": None, "data": None, "errors": errors}
+
+
+def run_tool(*argv: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(argv, capture_output=True, text=True, errors="replace", timeout=TOOL_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ToolFailed(str(error)) from None
+
+
+def kernel_log() -> list[str] | None:
+    """The GPU drivers' lines, each with its time since boot. None where the log cannot be read."""
+    lines = []
+    try:
+        with open("/dev/kmsg", "rb", 0, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)) as log:
+            while True:
+                with contextlib.suppress(BrokenPipeError):  # a record was overwritten while it was being read
+                    if not (record := log.read(8192)):
+                        break
+                    head, _, text = record.decode(errors="replace").partition(";")
+                    lines.append(f"[{int(head.split(',')[2]) / 1e6:.6f}] {text.splitlines()[0]}")
+    except (OSError, ValueError, IndexError):
+        try:
+            lines = run_tool("dmesg").stdout.splitlines()
+        except ToolFailed:
+            return None
+    return [line for line in lines if GPU_LINE.search(line)][-KERNEL_LINES:] if lines else None
+
+
+def _read_nvml() -> list[dict[str, Any]] | None:
+    try:
+        import pynvml
+    except ImportError:
+        return None
+    try:
+        pynvml.nvmlInit()
+        return [_ask_nvml(pynvml, index) for index in range(pynvml.nvmlDeviceGetCount())]
+    except pynvml.NVMLError as error:
+        if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+            return None
+        raise ToolFailed(str(error)) from None
+
+
+def _ask_nvml(nvml: Any, index: int) -> dict[str, Any]:
+    try:
+        handle = nvml.nvmlDeviceGetHandleByIndex(index)
+    except nvml.NVMLError as error:
+        return {"index": index, "hidden" if error.value == nvml.NVML_ERROR_NO_PERMISSION else "lost": str(error)}
+    answers: dict[str, Any] = {"index": index, "driver": _text(nvml.nvmlSystemGetDriverVersion())}
+
+    def ask(name: str, *arguments: int) -> Any:
+        function = getattr(nvml, f"nvmlDeviceGet{name}", None)  # an old binding lacks some
+        try:
+            return _text(function(handle, *arguments)) if function else None
+        except nvml.NVMLError as error:
+            if error.value in (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_RESET_REQUIRED):
+                answers["lost"] = str(error)
+            return None
+
+    reasons = ask("CurrentClocksEventReasons")
+    answers.update(
+        uuid=ask("UUID"),
+        bus=_text(getattr(ask("PciInfo"), "busId", None)),
+        model=ask("Name"),
+        vbios=ask("VbiosVersion"),
+        ecc_mode=ask("EccMode"),
+        ecc_corrected=ask("TotalEccErrors", nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, nvml.NVML_VOLATILE_ECC),
+        ecc_uncorrected=ask("TotalEccErrors", nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, nvml.NVML_VOLATILE_ECC),
+        remapped_rows=ask("RemappedRows"),
+        retirement_pending=ask("RetiredPagesPendingStatus"),
+        pcie_generation=ask("CurrPcieLinkGeneration"),
+        pcie_max_generation=ask("MaxPcieLinkGeneration"),
+        pcie_width=ask("CurrPcieLinkWidth"),
+        pcie_max_width=ask("MaxPcieLinkWidth"),
+        links=[ask("NvLinkState", link) for link in range(nvml.NVML_NVLINK_MAX_LINKS)],
+        clock_reasons=ask("CurrentClocksThrottleReasons") if reasons is None else reasons,
+        celsius=ask("Temperature", nvml.NVML_TEMPERATURE_GPU),
+        milliwatts=ask("PowerUsage"),
+    )
+    return answers
+
+
+def _text(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _read_nvidia_smi() -> dict[str, str] | None:
+    if shutil.which("nvidia-smi") is None:
+        return None
+    report = run_tool("nvidia-smi", "-q", "-x")
+    if report.returncode and "</nvidia_smi_log>" not in report.stdout:
+        raise ToolFailed((report.stdout + report.stderr).strip()[-500:])
+    xml = re.sub(r"<supported_clocks>.*?</supported_clocks>", "", report.stdout, flags=re.DOTALL)
+    return {"xml": xml, "nvlink": run_tool("nvidia-smi", "nvlink", "--status").stdout}
+
+
+# Each returns JSON for seatrial.parsers.gpu_state, or None if its tool is not on this node.
+READERS: dict[str, Callable[[], Any]] = {"nvml": _read_nvml, "nvidia-smi": _read_nvidia_smi}

@@ -1,0 +1,1 @@
+"""What is read from each GPU, and how it is collected."""
