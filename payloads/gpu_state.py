@@ -36,7 +36,7 @@ def main(args: dict[str, Any]) -> None:
 
 def read_state() -> dict[str, Any]:
     """The raw answer of the first tool that gives one, and the errors of those before it."""
-    errors = []
+    errors: list[str] = []
     for tool, read in READERS.items():
         try:
             if (data := read()) is not None:
