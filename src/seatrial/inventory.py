@@ -18,6 +18,7 @@ class Node(BaseModel):
     fabric: Fabric | None = Field(default=None, description="The fabric that its type or devices imply, if known.")
     fabric_devices: int | None = Field(default=None, description="None where the scheduler does not count them.")
     instance_type: str | None = None
+    build: str | None = Field(default=None, description="What else tells kinds of node apart, without a type.")
     instance_id: str | None = None
     zone: str | None = None
     switch: str | None = None

@@ -3,24 +3,34 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from ..parsers.slurm import expand_hosts
 from ..results import Fabric, Level
 from .base import Names, Seconds, Section, Text
 from .kubernetes import KubernetesKeys
 from .provision import ProvisionKeys
 from .recovery import Recovery
+from .slurm import Slurm
 from .workloads import WorkloadKeys
 
 TargetName = Literal["local", "k8s", "eks", "slurm"]
 
 
 class Nodes(Section):
-    names: Names | None = Field(None, min_length=1, description="Check these nodes only.")
-    selector: str | None = Field(None, description="Check the nodes that match this label selector.")
+    names: Names | None = Field(
+        None, min_length=1, description="Check these nodes only. Ranges such as gpu[01-04] work."
+    )
+    selector: str | None = Field(None, description="Check the nodes that match these labels, or Slurm features.")
     count: int | None = Field(None, ge=1, description="The least number of nodes. On `local`, how many to make.")
     gpus: int | None = Field(None, ge=0, description="GPUs expected on each node.")
     fabric_devices: int | None = Field(None, ge=1, description="EFA or InfiniBand devices expected on each node.")
+
+    @field_validator("names")
+    @classmethod
+    def _expand_ranges(cls, names: list[str] | None) -> list[str] | None:
+        # Splitting at commas has cut gpu[1,3] in two.
+        return expand_hosts(",".join(names)) if names and any("[" in name for name in names) else names
 
 
 class Storage(Section):
@@ -53,4 +63,5 @@ class Config(KubernetesKeys, ProvisionKeys, WorkloadKeys):
     nodes: Nodes = Nodes()
     storage: Storage = Storage()
     timeouts: Timeouts = Timeouts()
+    slurm: Slurm = Slurm()
     recovery: Recovery = Recovery()

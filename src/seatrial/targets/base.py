@@ -70,6 +70,9 @@ class Target(ABC):
     def release(self, nodes: Sequence[str]) -> None:
         """Ends the workers on these nodes, without their help if need be, and sees them gone."""
 
+    def keep_only(self, nodes: Sequence[str]) -> None:  # noqa: B027 - on most targets a worker is all that holds a node
+        """The other nodes have been released, and are unlikely to be wanted again."""
+
     @abstractmethod
     def close(self) -> None:
         """Removes all that this run made, and sees it gone. Runs after the deadline and after Ctrl-C too."""

@@ -66,6 +66,7 @@ class Pool:
 
     def keep_only(self, nodes: Sequence[str]) -> None:
         self.release([node for node in self._workers if node not in nodes])
+        self._target.keep_only(nodes)
 
     def note_env(self, env: Mapping[str, str]) -> None:
         for name, value in env.items():

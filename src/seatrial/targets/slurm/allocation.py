@@ -1,0 +1,183 @@
+"""The job whose nodes the run uses: one of its own, or the one that the user is in."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Sequence
+
+from ...catalog import finding, table
+from ...config import Config
+from ...errors import FindingsError
+from ...parsers.slurm import Record, expand_hosts, fold_hosts, parse_job_gpus, parse_records
+from ...results import Finding
+from ...waiting import Waiter
+from ..process import ProcessChannel
+from . import client
+from .lease import Lease
+from .request import Request
+
+END_SECONDS = 60
+SETTLE_SECONDS = 10
+SLOWEST_POLL_SECONDS = 5
+# salloc runs this once the nodes are ready, and gives them back when it ends: that is, when seatrial's pipe closes.
+HOLD = 'echo "$SLURM_JOB_ID"; exec cat'
+# A job that is still in the queue has no command to end.
+GUARD = 'cat; exec scancel "$@"'
+
+
+class Allocation:
+    """`name` is the run's own, and marks every job and step that it may cancel."""
+
+    def __init__(self, name: str, waiter: Waiter) -> None:
+        self.name, self.id = name, ""
+        self.gpus: dict[str, int] = {}  # by node, for each node that it holds
+        self.ending: Finding | None = None
+        self._waiter = waiter
+
+    def ended(self, step_errors: str = "") -> Finding | None:
+        """Why the job is over, or None while it runs."""
+        if self.ending is None and (state := self._state(step_errors)) != "RUNNING":
+            cause = next((one["cause"] for one in table("slurm")["endings"] if one["state"] == state), None)
+            message = f"Slurm ended job {self.id} as {state}."
+            self.ending = finding(cause or "allocation-cancelled", message, involved=self.gpus)
+        return self.ending
+
+    def keep_only(self, nodes: Sequence[str]) -> None:
+        """Gives the other nodes back, if the job is the run's to shrink."""
+
+    def end_steps(self, names: Sequence[str] | None = None) -> None:
+        """Cancels the steps of these names, or all of this run's, and sees them gone."""
+
+        def mine() -> list[client.QueuedJob]:
+            listed = client.steps(self.id)
+            return [step for step in listed if (step.name in names if names else step.name.startswith(self.name))]
+
+        if left := mine():
+            client.attempt("scancel", "--signal=KILL", *(step.id for step in left))
+            try:
+                self._waiter.until("its job steps to end", lambda: not mine(), END_SECONDS)
+            except FindingsError:
+                nodes = [node for step in left for node in expand_hosts(step.nodes)]
+                message = f"Step(s) {', '.join(step.id for step in left)} would not end."
+                raise FindingsError(finding("cleanup-failed", message, involved=nodes)) from None
+
+    def close(self) -> None:
+        self.end_steps()
+
+    def _record(self) -> Record:
+        return next(iter(parse_records(client.show_job(self.id), "JobId")), {})
+
+    def _state(self, step_errors: str) -> str:
+        """COMPLETING hides how a job ended, for as long as a dead node keeps it so."""
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while (record := self._record()).get("JobState") == "COMPLETING":
+            if said := next((one for one in table("slurm")["endings"] if one["says"] in step_errors), None):
+                return str(said["state"])
+            if time.monotonic() > deadline:
+                return "TIMEOUT" if record.get("Reason") == "TimeLimit" else "CANCELLED"
+            time.sleep(0.3)
+        return record.get("JobState", "a job that it no longer knows")
+
+
+class Borrowed(Allocation):
+    """The user's allocation. Only the run's own steps in it are ever cancelled."""
+
+    def __init__(self, job: str, name: str, waiter: Waiter) -> None:
+        super().__init__(name, waiter)
+        text = client.show_job(job)
+        self.id, self.gpus = job, parse_job_gpus(text)
+        if "JobState=RUNNING" not in text or not self.gpus:
+            raise FindingsError(finding("allocation-unusable", f"SLURM_JOB_ID is {job}, but that job is not running."))
+
+
+class Owned(Allocation):
+    """Ends with seatrial, however that ends: by its pipe to salloc, by the guard, or by the lease."""
+
+    def __init__(self, name: str, waiter: Waiter, config: Config) -> None:
+        super().__init__(name, waiter)
+        self._config = config
+        self._only_mine = [f"--name={name}", f"--user={os.getuid()}"]
+        self._guard: ProcessChannel | None = None
+        self._salloc: ProcessChannel | None = None
+        self._lease: Lease | None = None
+
+    def take(self, request: Request) -> None:
+        self._guard = client.start("sh", "-c", GUARD, "guard", *self._only_mine)
+        self._salloc = client.start("salloc", f"--job-name={self.name}", *request.options, "sh", "-c", HOLD)
+        self.id = self._await_grant(self._salloc, request.nodes)
+        self.gpus = parse_job_gpus(client.show_job(self.id))
+        if not self.gpus:
+            raise FindingsError(self.ended() or finding("no-evidence", f"scontrol lists no node of job {self.id}."))
+        self._renew_lease()
+
+    def keep_only(self, nodes: Sequence[str]) -> None:
+        kept = [node for node in self.gpus if node in nodes]
+        if self.ending or len(kept) == len(self.gpus):
+            return
+        if not kept:
+            self.close()
+            return
+        self._stop_lease()
+        # A job that a node has dropped out of cannot be resized to a list with that node. It then stays as it is.
+        if client.resize(self.id, fold_hosts(kept)):
+            self.gpus = {node: self.gpus[node] for node in kept}
+        self._renew_lease()
+
+    def close(self) -> None:
+        self._stop_lease()
+        channels = [channel for channel in (self._salloc, self._guard) if channel]
+        if self._salloc and self.id:
+            self._salloc.end(SETTLE_SECONDS)  # so that Slurm's books say COMPLETED, and not CANCELLED
+        for channel in reversed(channels):
+            channel.end(SETTLE_SECONDS)
+        self._salloc = self._guard = None
+        self.gpus = {}
+        if channels:
+            self._see_gone()
+
+    def _see_gone(self) -> None:
+        left: list[client.QueuedJob] = []
+
+        def gone() -> bool:
+            left[:] = client.queue(*self._only_mine)
+            if any(job.state != "COMPLETING" for job in left):
+                client.attempt("scancel", *self._only_mine)
+            return not left
+
+        try:
+            self._waiter.until("Slurm to end the allocation", gone, END_SECONDS, every=0.3)
+        except FindingsError as error:
+            message = f"Job {left[0].id} is still {left[0].state}." if left else f"{self.name} may be left: {error}"
+            nodes = [node for job in left for node in expand_hosts(job.nodes)]
+            raise FindingsError(finding("cleanup-failed", message, involved=nodes)) from None
+
+    def _await_grant(self, salloc: ProcessChannel, nodes: Sequence[str]) -> str:
+        seconds, pause, reason, said = self._config.timeouts.start, 0.5, "no reason given yet", b""
+        deadline = time.monotonic() + seconds
+        while not (granted := re.search(rb"^(\d+)\n", said, re.M)):
+            try:
+                said += salloc.receive(min(pause, deadline - time.monotonic()))
+                continue
+            except TimeoutError:
+                pause = min(pause * 1.5, SLOWEST_POLL_SECONDS)
+            except OSError:
+                cause = "allocation-cancelled" if "revoked" in salloc.errors() else "allocation-refused"
+                raise FindingsError(finding(cause, client.complaint(salloc.errors()), involved=nodes)) from None
+            with contextlib.suppress(FindingsError):  # salloc waits through a restart of the controller
+                reason = client.call("squeue", "--all", "--noheader", "--format=%r", *self._only_mine).strip() or reason
+            if re.fullmatch(table("slurm")["hopeless"], reason, re.VERBOSE):
+                raise FindingsError(finding("allocation-refused", f"Slurm holds the job: {reason}.", involved=nodes))
+            if time.monotonic() >= deadline:
+                message = f"After {seconds:g} s the job was still waiting: {reason}."
+                raise FindingsError(finding("allocation-not-granted", message, involved=nodes))
+            self._waiter.show(f"waiting in Slurm's queue for {len(nodes)} node(s): {reason}")
+        return granted[1].decode()
+
+    def _renew_lease(self) -> None:
+        self._lease = Lease(self.id, f"{self.name}-lease", list(self.gpus), self._config.slurm.lease)
+
+    def _stop_lease(self) -> None:
+        if self._lease:
+            self._lease.stop()
+        self._lease = None

@@ -1,0 +1,89 @@
+"""What Slurm's record of a node means."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from ...catalog import finding, table
+from ...catalog.instances import instance_type
+from ...config.slurm import Slurm
+from ...inventory import Node
+from ...parsers.slurm import Record, parse_gpus, parse_state
+from ...results import Finding
+
+EVIDENCE = ["evidence/records/inventory.json"]
+RESUME = "Repair what the reason names, then return the node with `scontrol update nodename=NAME state=resume`."
+
+
+class SlurmNode:
+    def __init__(self, record: Record) -> None:
+        self.record, self.name = record, record["NodeName"]
+        self.state = parse_state(record.get("State", "UNKNOWN"))
+        self.gpus = parse_gpus(record.get("Gres", ""))
+        self.partitions = self._listed("Partitions")
+        self.features = self._listed("ActiveFeatures")
+
+    def is_(self, kind: str) -> bool:
+        """Whether a state or flag is among the catalog's of this kind."""
+        return not self.state.isdisjoint(table("slurm")["states"][kind])
+
+    @property
+    def asleep(self) -> bool:
+        """Powered down to save money, with nothing against it."""
+        return self.is_("off") and not self.state & {"DOWN", "DRAIN", "FAIL"}
+
+    @property
+    def condition(self) -> str:
+        reason = self.record.get("Reason")
+        return self.record.get("State", "no state") + (f": {reason}" if reason else "")
+
+    @property
+    def vendor(self) -> Literal["nvidia", "amd"] | None:
+        vendors: dict[Literal["nvidia", "amd"], str] = table("slurm")["vendors"]
+        kinds = self.gpus.types
+        return next((name for name in vendors if any(re.fullmatch(vendors[name], kind, re.I) for kind in kinds)), None)
+
+    @property
+    def gpu_instance_type(self) -> str | None:
+        """ParallelCluster and HyperPod give it as a feature."""
+        return next((name for name in (self.record.get("InstanceType"), *self.features) if instance_type(name)), None)
+
+    def problem(self) -> Finding | None:
+        if self.asleep:
+            message = f"Slurm has it as {self.condition}, and seatrial launches no node."
+            return finding("node-not-available", message, involved=[self.name], evidence=EVIDENCE)
+        if self.is_("down") or self.is_("unusable"):
+            message = f"Slurm has it as {self.condition}"
+            return finding("node-unhealthy", message, nodes=[self.name], evidence=EVIDENCE, action=RESUME)
+        return None
+
+    def user(self, settings: Slurm, jobs: Mapping[str, str]) -> str | None:
+        """Who has the node, if seatrial cannot. `jobs` names a job on each node that has a visible one."""
+        if self.is_("reserved") and not settings.reservation:
+            return f"reservation {self.record.get('ReservationName', '')}".strip()
+        used = self.record.get("GresUsed")
+        # Jobs also share GPUs as shards and under MPS.
+        on_gpus = used is None or parse_gpus(re.sub(r"\b(shard|mps):", "gpu:", used)).count > 0
+        if self.is_("working") and (settings.exclusive or on_gpus):
+            return jobs.get(self.name, "another job")
+        return None
+
+    def describe(self, switch: str | None) -> Node:
+        models = [kind for kind in self.gpus.types if kind.lower() not in table("slurm")["plain_types"]]
+        versions = {"slurmd": self.record.get("Version"), "kernel": "".join(self.record.get("OS", "").split()[1:2])}
+        return Node(
+            name=self.name,
+            gpus=self.gpus.count,
+            gpu_model="+".join(models) or None,
+            gpu_vendor=self.vendor,
+            build=f"{self.record.get('CPUTot')} CPUs",
+            fabric="efa" if "efa" in self.features else None,
+            instance_type=self.gpu_instance_type or self.record.get("InstanceType"),
+            instance_id=self.record.get("InstanceId"),
+            switch=switch,
+            problems=[problem] if (problem := self.problem()) else [],
+            versions={name: version for name, version in versions.items() if version},
+        )
+
+    def _listed(self, key: str) -> list[str]:
+        return [item for item in self.record.get(key, "").split(",") if item]

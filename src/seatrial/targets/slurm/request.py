@@ -1,0 +1,72 @@
+"""What to ask salloc for."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...catalog import finding
+from ...config import Config
+from ...errors import FindingsError
+from ...interrupts import run_seconds
+from ...parsers.slurm import Record, fold_hosts, parse_duration, parse_records
+from . import client
+from .nodes import SlurmNode
+
+
+@dataclass(frozen=True)
+class Request:
+    nodes: list[str]
+    options: list[str]
+
+
+def plan_requests(nodes: Sequence[SlurmNode], config: Config) -> list[Request]:
+    """One, unless no one partition has all the nodes. Nodes in no partition are in none of them."""
+    partitions = parse_records(client.call("scontrol", "--all", "show", "partitions"), "PartitionName")
+    partitions = [one for one in partitions if config.slurm.partition in (None, one["PartitionName"])]
+    requests, left = [], list(nodes)
+    while left and partitions:
+        best = max(partitions, key=lambda partition: _merit(partition, left))
+        partitions.remove(best)
+        if members := [node for node in left if best["PartitionName"] in node.partitions]:
+            requests.append(Request([node.name for node in members], _options(members, best, config)))
+            left = [node for node in left if node not in members]
+    return requests
+
+
+def refuse_to_preempt(request: Request) -> None:
+    """Queueing for nodes in use, in a partition or QOS that preempts, would evict their jobs."""
+    said = client.attempt("sbatch", "--test-only", *request.options, "--wrap=true").stderr
+    if victims := re.search(r"Preempts: (\S+)", said):
+        message = f"The allocation would preempt job(s) {victims[1]}, and seatrial evicts no job."
+        raise FindingsError(finding("allocation-refused", message, involved=request.nodes))
+
+
+def _merit(partition: Record, nodes: Sequence[SlurmNode]) -> tuple[bool, bool, int, bool, int]:
+    return (
+        partition.get("State") == "UP",
+        all(partition.get(key, "ALL") == "ALL" for key in ("AllowGroups", "AllowAccounts")),
+        sum(partition["PartitionName"] in node.partitions for node in nodes),
+        partition.get("Default") == "YES",
+        -int(partition.get("PriorityTier", 0)),
+    )
+
+
+def _options(nodes: Sequence[SlurmNode], partition: Record, config: Config) -> list[str]:
+    settings, gpus = config.slurm, min(node.gpus.count for node in nodes)
+    seconds = settings.time_limit or min(run_seconds(config), parse_duration(partition.get("MaxTime", "")) or math.inf)
+    named = {
+        "partition": partition["PartitionName"],
+        "account": settings.account,
+        "qos": settings.qos,
+        "reservation": settings.reservation,
+        "nodelist": fold_hosts([node.name for node in nodes]),
+        "nodes": len(nodes),
+        "ntasks-per-node": 1,
+        "time": math.ceil(seconds / 60),
+        # An exclusive job is given all GPUs of a node that has more.
+        "gres": gpus and f"gpu:{gpus}",
+    }
+    share = ["--exclusive", "--mem=0"] if settings.exclusive else [f"--cpus-per-task={max(1, gpus)}"]
+    # With --no-kill, the other nodes go on when one fails.
+    return [*(f"--{name}={value}" for name, value in named.items() if value), *share, "--no-kill", *settings.args]
