@@ -5,6 +5,9 @@ no-gpu-nodes:
 node-count-mismatch:
   summary: There are fewer nodes than `nodes.count` or `--nodes` asks for.
   action: Find out why the missing nodes did not join (capacity, quota, bootstrap), or correct the count or the names.
+node-unhealthy:
+  summary: The scheduler or a node's monitoring agent holds the node to be down, drained or unhealthy.
+  action: Repair or replace the node as its condition or reason says, then return it to service.
 gpu-count-mismatch:
   summary: A node offers fewer GPUs than its type, its peers or the config has.
   action: Run `nvidia-smi` or `amd-smi` on it. If all GPUs are there, restart its device plugin or slurmd; if not, replace it.
