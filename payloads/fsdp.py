@@ -1,77 +1,122 @@
-"""FSDP under Ray Train's TorchTrainer: a Qwen2-architecture model learns one batch of synthetic tokens."""
+"""FSDP or DDP under Ray Train's TorchTrainer: a language model learns one batch of synthetic tokens."""
 
 from __future__ import annotations
 
-import os
-import signal
+import math
 import time
+from collections.abc import Callable
 from typing import Any
 
-from . import ray_cluster
-from .runtime import collect_garbage_rarely, emit, job_dir
+from . import ray_cluster, ray_train
+from .runtime import emit, lap
+
+# With a batch for each of a thousand ranks, a few steps would lower the loss too little to see.
+BATCHES = 4
+PROFILED_STEPS = 3
 
 
 def main(args: dict[str, Any]) -> None:
-    address = ray_cluster.start_node(args["ray"])
-    if not args["ray"]["is_head"]:
-        signal.pause()
-    from ray.train import RunConfig, ScalingConfig
-    from ray.train.torch import TorchConfig, TorchTrainer
-
-    ray_cluster.connect(address, args["ray"]["nodes"])
-    emit("phase", name="starting Ray Train's workers")
-    on_gpu = args["device"] == "cuda"
-    TorchTrainer(
-        train,
-        train_loop_config={key: value for key, value in args.items() if key != "ray"},
-        torch_config=TorchConfig(backend="nccl" if on_gpu else "gloo"),
-        # Each node has one CPU for each of its ranks, so the ranks cannot gather on one.
-        scaling_config=ScalingConfig(num_workers=args["world"], use_gpu=on_gpu, resources_per_worker={"CPU": 1}),
-        run_config=RunConfig(storage_path=str(job_dir() / "results")),
-    ).fit()
-    emit("fit")
+    places = ray_cluster.drive(args.pop("ray"))
+    ray_train.fit(train, args, world=args["world"], device=args["device"], places=places)
 
 
 def train(args: dict[str, Any]) -> None:
-    collect_garbage_rarely()
-    _log_to_this_node()
     import ray.train.torch
     import torch
     import torch.distributed as dist
-    from torch.distributed.device_mesh import init_device_mesh
-    from torch.distributed.fsdp import fully_shard
-    from transformers import Qwen2Config, Qwen2ForCausalLM
 
-    rank, world, device = dist.get_rank(), dist.get_world_size(), ray.train.torch.get_device()
-    torch.manual_seed(0)
-    model = Qwen2ForCausalLM(Qwen2Config(**args["model"], use_cache=False))
-    mesh = init_device_mesh(device.type, (world,))
-    for module in (*model.model.layers, model):
-        fully_shard(module, mesh=mesh)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=args["learning_rate"])
+    from . import models
+    from .step_timing import ComputeTimer
+
+    rank, device = dist.get_rank(), ray.train.torch.get_device()
+    on_gpu = device.type == "cuda"
+    lap("imports")
+    dist.all_reduce(torch.zeros(1, device=device))
+    if on_gpu:
+        torch.cuda.synchronize()
+    lap("nccl")
+
+    model = models.load(args, device).eval()  # no dropout, so that only learning moves the loss
+    layers, flops = models.blocks(model), models.flops_per_token(model, args["sequence"])
+    spread = _spread(model, layers, args["strategy"], device)
+    timer = ComputeTimer([*layers, model.get_output_embeddings()], device)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=args["learning_rate"], fused=on_gpu or None)
+    lap("model")
     emit(
         "begin",
         rank=rank,
-        world=world,
+        world=dist.get_world_size(),
         device=device.type,
-        parameters=sum(weight.numel() for weight in model.parameters()),
-        held=sum(getattr(weight, "to_local", weight.detach)().numel() for weight in model.parameters()),
+        gpu=torch.cuda.get_device_name(device) if on_gpu else None,
+        parameters=models.count_parameters(model),
+        held=sum(_local(weight).numel() for weight in model.parameters()),
+        pretrained=models.has_weights(args),
+        tokens=args["batch"] * args["sequence"],
+        flops_per_token=flops,
     )
-    shape = (args["batch"], args["sequence"])
-    tokens = torch.randint(model.config.vocab_size, shape, generator=torch.Generator().manual_seed(rank)).to(device)
-    for step in range(1, args["steps"] + 1):
+    generator = torch.Generator().manual_seed(rank % BATCHES)
+    words = model.get_input_embeddings().num_embeddings
+    tokens = torch.randint(words, (args["batch"], args["sequence"]), generator=generator).to(device)
+
+    def take_step() -> dict[str, float]:
         started = time.monotonic()
-        loss = model(input_ids=tokens, labels=tokens).loss
+        with torch.autocast(device.type, torch.bfloat16, enabled=_in_bf16(device) and args["strategy"] == "ddp"):
+            loss = spread(input_ids=tokens, labels=tokens, use_cache=False).loss
         loss.backward()
+        timer.begin()
         optimizer.step()
+        timer.end()
         optimizer.zero_grad()
-        value = loss.item()
-        emit("step", rank=rank, step=step, steps=args["steps"], loss=value, seconds=time.monotonic() - started)
-    ray.train.report({"loss": value})
+        return {"loss": loss.item(), "compute": timer.take(), "seconds": time.monotonic() - started}
+
+    for step in range(1, args["steps"] + 1):
+        emit("step", rank=rank, step=step, steps=args["steps"], **take_step())
+        if step == 1:
+            lap("first-step")
+    memory = torch.cuda.max_memory_allocated(device) if on_gpu else None
+    checksum = sum(float(_local(weight).norm()) for weight in model.parameters())
+    emit("end", rank=rank, peak_memory=memory, checksum=checksum, **_nvrx_score(take_step, device))
 
 
-def _log_to_this_node() -> None:
-    """Ray would forward a rank's output to the driver, and drop the lines that look alike."""
-    log = os.open(job_dir() / "log", os.O_WRONLY | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
+def _spread(model: Any, layers: list[Any], strategy: str, device: Any) -> Any:
+    """The module to call. Weights and optimizer are fp32, and a GPU computes in bf16 where it can."""
+    import torch
+    import torch.distributed as dist
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+
+    if strategy == "ddp":
+        return torch.nn.parallel.DistributedDataParallel(model.to(device).float(), gradient_as_bucket_view=True)
+    mesh = init_device_mesh(device.type, (dist.get_world_size(),))
+    policy = MixedPrecisionPolicy(torch.bfloat16, torch.float32) if _in_bf16(device) else MixedPrecisionPolicy()
+    for module in (*layers, model):
+        fully_shard(module.float(), mesh=mesh, mp_policy=policy)
+    return model
+
+
+def _nvrx_score(take_step: Callable[[], object], device: Any) -> dict[str, Any]:
+    """This rank's kernels against the fastest rank's, in steps of their own, since profiling slows a step."""
+    import torch.distributed as dist
+
+    from .step_timing import nvrx_detector
+
+    if device.type == "cpu":
+        return {"nvrx_score": None, "no_nvrx": "NVRx times GPU kernels"}
+    with nvrx_detector(device) as (detector, reason):
+        if not detector:
+            return {"nvrx_score": None, "no_nvrx": reason}
+        for _ in range(PROFILED_STEPS):
+            with detector.detection_section("step"):
+                take_step()
+        score = float(detector.generate_report().gpu_relative_perf_scores.get(dist.get_rank(), math.nan))
+    return {"nvrx_score": score} if score > 0 else {"nvrx_score": None, "no_nvrx": "NVRx saw no kernels"}
+
+
+def _in_bf16(device: Any) -> bool:
+    import torch
+
+    return device.type == "cuda" and bool(torch.cuda.is_bf16_supported(including_emulation=False))
+
+
+def _local(weight: Any) -> Any:
+    return getattr(weight, "to_local", weight.detach)().detach()

@@ -1,77 +1,132 @@
-"""Starts this node's part of a private Ray cluster. The worker ends its daemons with the job."""
+"""Makes a task one node of a Ray cluster: of a private one that it starts, or of the one whose pod it runs in.
+
+The worker ends a private cluster's daemons with the job.
+"""
 
 from __future__ import annotations
 
 import os
+import signal
 import site
 import socket
-import subprocess
 import sys
 import time
+import traceback
 from importlib import util
 from pathlib import Path
 from typing import Any
 
-from .runtime import Unmet, emit
+from .runtime import Unmet, emit, flush, job_dir, lap
 
 OBJECT_STORE_BYTES = 100 * 2**20
-# `ray start` swaps 127.0.0.1 for the outward address, and has no switch that a second node accepts.
-RAY_START = """
-import sys
-import ray._private.services as services
-from ray.scripts.scripts import main
-if "--node-ip-address=127.0.0.1" in sys.argv:
-    services.get_node_ip_address = lambda address=None: "127.0.0.1"
-main()
-"""
 
 
-def start_node(plan: dict[str, Any]) -> str:
-    """Returns the cluster's address once this node is part of it."""
+def drive(plan: dict[str, Any]) -> list[str] | None:
+    """Returns on the head only, connected as the driver, with the Ray node of each rank if the ranks need pinning."""
     if missing := [name for name in ("ray", "torch", "transformers") if util.find_spec(name) is None]:
         raise Unmet("package-missing", f"{sys.executable} cannot import {', '.join(missing)}")
-    # Ray binds every interface for any address but 127.0.0.1.
-    own, head = ("127.0.0.1" if ip.startswith("127.") else ip for ip in (plan["address"], plan["head"]))
-    home = Path(os.environ["SEATRIAL_NODE_DIR"], "ray")
-    home.mkdir(exist_ok=True)
-    # Only this file keeps the head from asking cloud metadata addresses where it runs.
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=plan["token"])
-    os.environ.pop("RAY_ADDRESS", None)
-    options = [
-        f"--node-ip-address={own}",
-        f"--num-cpus={plan['ranks']}",
-        f"--num-gpus={plan['gpus']}",
-        f"--object-store-memory={OBJECT_STORE_BYTES}",
-        f"--temp-dir={home}",
-        "--dashboard-agent-listen-port=0",
-        "--min-worker-port=0",
-        "--max-worker-port=0",
-        "--disable-usage-stats",
-    ]
-    # A private HOME must not hide packages installed with `pip --user`.
-    env = {**os.environ, "PYTHONUSERBASE": site.getuserbase()}
-    if plan["is_head"]:
-        options += ["--head", f"--port={plan['port']}", "--include-dashboard=false"]
-        env["HOME"] = str(home)
-    else:
-        _await_port(head, plan["port"])
-        options += [f"--address={head}:{plan['port']}"]
-    emit("phase", name="starting Ray")
-    subprocess.run([sys.executable, "-c", RAY_START, "start", *options], env=env, check=True)
-    return f"{head}:{plan['port']}"
+    if "pods" in plan:
+        return _drive_pods(plan)
+    _drive_private(plan)
+    return None
 
 
-def connect(address: str, nodes: int) -> None:
-    """Makes this process the driver, and waits for every node. The job's deadline bounds the wait."""
+def share_spool() -> str:
+    """A path to this task's folder that is the same in every pod, for processes that Ray starts there."""
+    link = Path(os.environ["SEATRIAL_NODE_DIR"], "spool")
+    link.unlink(missing_ok=True)
+    link.symlink_to(job_dir())
+    return str(link)
+
+
+def _drive_pods(plan: dict[str, Any]) -> list[str]:
+    spool = share_spool()
+    if not plan["is_head"]:
+        lap("imports")
+        signal.pause()
     import ray
 
-    if address.startswith("127."):
-        ray._private.services.get_node_ip_address = lambda address=None: "127.0.0.1"
-    ray.init(address=address, log_to_driver=False, _node_ip_address=address.rpartition(":")[0])
-    emit("phase", name=f"waiting for {nodes} Ray nodes")
-    while sum(node["Alive"] for node in ray.nodes()) < nodes:
+    env = {name: os.environ[name] for name in plan["passed"] if name in os.environ}
+    ray.init(address="auto", log_to_driver=False, runtime_env={"env_vars": {**env, "SEATRIAL_JOB": spool}})
+    emit("phase", name=f"waiting for {len(plan['pods'])} Ray nodes")
+    while True:
+        ids = {node["NodeManagerAddress"]: node["NodeID"] for node in ray.nodes() if node["Alive"]}
+        if ids.keys() >= plan["pods"].keys():
+            break
         time.sleep(0.2)
+    free = ray._private.state.available_resources_per_node()
+    for address, ranks in plan["pods"].items():
+        if free.get(ids[address], {}).get(plan["resource"], 0) < ranks:
+            message = f"The Ray worker at {address} does not have {ranks} free {plan['resource']}(s)."
+            raise Unmet("ray-cluster-busy", message)
+    return [ids[address] for address, ranks in plan["pods"].items() for _ in range(ranks)]
+
+
+def _drive_private(plan: dict[str, Any]) -> None:
+    # Ray binds every interface for any address but 127.0.0.1.
+    own, head = ("127.0.0.1" if ip.startswith("127.") else ip for ip in (plan["address"], plan["head"]))
+    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=plan["token"])
+    os.environ.pop("RAY_ADDRESS", None)
+    import ray
+
+    if own == "127.0.0.1":
+        # Ray swaps it for the outward address, and has no switch that a second node accepts.
+        ray._private.services.get_node_ip_address = lambda address=None: own
+    lap("imports")
+    emit("phase", name="starting Ray")
+    if not (starter := os.fork()):
+        _start_node(plan, own, head)
+    if plan["is_head"]:
+        import ray.train.torch  # while Ray starts
+    if os.waitpid(starter, 0)[1]:
+        raise RuntimeError("`ray start` failed")
+    if not plan["is_head"]:
+        lap("ray")
+        signal.pause()
+    ray.init(address=f"{head}:{plan['port']}", log_to_driver=False, _node_ip_address=own)
+    emit("phase", name=f"waiting for {plan['nodes']} Ray nodes")
+    # The job's deadline bounds the wait.
+    while sum(node["Alive"] for node in ray.nodes()) < plan["nodes"]:
+        time.sleep(0.2)
+    lap("ray")
+
+
+def _start_node(plan: dict[str, Any], own: str, head: str) -> None:
+    """Becomes `ray start`."""
+    code = 1
+    try:
+        from ray.scripts.scripts import cli
+
+        home = Path(os.environ["SEATRIAL_NODE_DIR"], "ray")
+        home.mkdir(exist_ok=True)
+        options = [
+            f"--node-ip-address={own}",
+            f"--num-cpus={plan['ranks']}",
+            f"--num-gpus={plan['gpus']}",
+            f"--object-store-memory={OBJECT_STORE_BYTES}",
+            f"--temp-dir={home}",
+            "--dashboard-agent-listen-port=0",
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+            "--disable-usage-stats",
+        ]
+        if plan["is_head"]:
+            options += ["--head", f"--port={plan['port']}", "--include-dashboard=false"]
+            # Only this file keeps the head from asking cloud metadata addresses where it runs.
+            (home / "ray_bootstrap_config.yaml").write_text("{}")
+            # A private HOME must hide neither packages installed with `pip --user` nor downloaded models.
+            os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # noqa: PTH111
+            os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=str(home))
+        else:
+            _await_port(head, plan["port"])
+            options += [f"--address={head}:{plan['port']}"]
+        cli(["start", *options], standalone_mode=False)
+        code = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        flush()
+        os._exit(code)
 
 
 def _await_port(host: str, port: int) -> None:

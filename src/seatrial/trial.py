@@ -1,6 +1,7 @@
 """What checks and fixtures are given: the nodes that they may use, a way to run jobs, and the recorder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -133,13 +134,12 @@ class Trial:
         watch: Watcher = lambda _: None,
         profile: Profile = DEFAULT_PROFILE,
         prepares: str | None = None,
-        pool: Pool | None = None,
     ) -> Job:
         """Runs the tasks side by side and stores what they print. `watch` sees them after every poll.
 
         The time of a job that `prepares` the nodes counts as that phase in the start-up of the jobs after it.
         """
-        pool = pool or self.pool
+        pool = self.pool
         failures = pool.acquire([task.node for task in tasks], profile)
         running = [Running(task, failures.get(task.node) or pool.worker(task.node)) for task in tasks]
         folder = self.recorder.new_folder(name)
@@ -159,6 +159,16 @@ class Trial:
                 spent[prepares] = spent.get(prepares, 0) + output.seconds
         pool.release(list({output.node for output in outputs if output.lost}))
         return Job(outputs=outputs)
+
+    @contextmanager
+    def using(self, pool: Pool) -> Iterator[None]:
+        """Runs jobs on other workers for a while, such as those in a RayCluster's pods."""
+        usual, self.pool = self.pool, pool
+        pool.added_env = usual.added_env
+        try:
+            yield
+        finally:
+            self.pool = usual
 
     def close(self) -> None:
         if "pool" in vars(self):

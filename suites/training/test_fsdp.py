@@ -1,13 +1,15 @@
 import pytest
 
-from seatrial.evidence import RankedJob
-from seatrial.judges.fsdp import judge_fsdp
+from seatrial.judges.fsdp import TrainingJob, judge_fsdp
 from seatrial.trial import Trial
 
 
 @pytest.mark.slow
 @pytest.mark.check(needs=["fabric.provider"], order=10)
-def test_fsdp(trial: Trial, fsdp_jobs: list[RankedJob]) -> None:
-    """Ray Train runs FSDP on every node. Every rank holds its shard and reports every step, and the loss falls."""
+def test_fsdp(trial: Trial, fsdp_jobs: list[TrainingJob]) -> None:
+    """Ray Train runs FSDP on every node, on a RayCluster where KubeRay is installed.
+
+    Every rank holds its shard, uses the expected fabric and reports every step, and the loss falls.
+    """
     for job in fsdp_jobs:
-        trial.conclude(judge_fsdp(job, trial.config.training.steps))
+        trial.conclude(judge_fsdp(job, trial.expected[next(iter(job.ranks))].fabric))

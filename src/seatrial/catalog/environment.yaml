@@ -23,3 +23,13 @@ ray:
   RAY_TRAIN_V2_ENABLED: "1"
   RAY_TRAIN_HEALTH_CHECK_INTERVAL_S: "0.5"
   RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S: "600"
+  # Each would cost processes and imports that a short job does not use.
+  RAY_TRAIN_ENABLE_PREEMPTION_WATCHER: "0"
+  RAY_TRAIN_METRICS_ENABLED: "0"
+# For a cluster that is started inside the workers.
+private_ray:
+  # Ray Train's processes each have an environment of their own, so they never use one that was started ahead.
+  RAY_enable_worker_prestart: "0"
+  RAY_prestart_worker_first_driver: "0"
+  RAY_preload_python_modules: seatrial_payloads.ray_preload
+  RAY_enable_metrics_collection: "0"

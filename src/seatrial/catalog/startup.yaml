@@ -1,4 +1,5 @@
 # The phases of a workload's start-up, in their usual order, and what to do when one takes the longest.
+# In a `together` phase nodes wait for each other, so its length on a node says nothing about that node.
 scheduling:
   title: scheduling
   action: Read the pods' events or the job's pending reason for what the scheduler waited on.
@@ -25,10 +26,13 @@ model:
   action: Check the read throughput of the storage that holds the model, and that every rank has a CPU to load it with.
 nccl:
   title: NCCL set-up
+  together: true
   action: Read the `Init timings` lines of NCCL's log, and check NCCL_SOCKET_IFNAME and name resolution on the nodes.
 first-step:
   title: first step
+  together: true
   action: Look for kernels that are compiled on first use, and keep their cache between jobs.
 other:
-  title: other
-  action: Read the slowest node's log for what happened between the phases that are timed.
+  title: launch and waiting
+  together: true
+  action: Read the launcher's log for what happened between the phases that are timed.

@@ -50,6 +50,7 @@ def ray_tasks(pool: Pool, ranks: Mapping[str, int], payload: str, args: Mapping[
     """One Ray node for each node. The first is the head and the driver."""
     address, port = _rendezvous(pool, ranks)
     first, env = next(iter(ranks)), table("environment")["nccl"] | table("environment")["ray"]
+    env |= table("environment")["private_ray"]
     # Without a token, anyone who can reach Ray's port can run code as this user.
     plan = {"head": address, "port": port, "nodes": len(ranks), "token": secrets.token_hex(32)}
     tasks = []
@@ -60,7 +61,9 @@ def ray_tasks(pool: Pool, ranks: Mapping[str, int], payload: str, args: Mapping[
             "is_head": node == first,
             "address": pool.worker(node).seat.address,
         }
-        tasks.append(Task(node, payload, {**args, "ray": plan | own}, env=env, group=first, service=node != first))
+        tasks.append(
+            Task(node, payload, {**args, "ray": plan | own}, env=env, warm=True, group=first, service=node != first)
+        )
     return tasks
 
 

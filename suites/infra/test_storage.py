@@ -1,0 +1,15 @@
+import pytest
+
+from seatrial.judges.storage import Exchange, judge_sharing, judge_throughput
+from seatrial.trial import Trial
+
+
+@pytest.mark.check(needs=["fabric.allocatable"], order=80)
+def test_storage(trial: Trial, shared_files: Exchange, bulk_files: Exchange | None) -> None:
+    """Every node reads back, unchanged and in time, what every other node wrote to the shared path.
+
+    Free space is reported and, at level full, the throughput of all nodes at once.
+    """
+    trial.conclude(judge_sharing(shared_files))
+    if bulk_files:
+        trial.conclude(judge_throughput(bulk_files))
