@@ -110,8 +110,10 @@ def _start_node(plan: dict[str, Any], own: str, head: str) -> None:
             "--max-worker-port=0",
             "--disable-usage-stats",
         ]
+        if any(option.name == "include_log_monitor" for option in cli.commands["start"].params):
+            options += ["--include-log-monitor=false"]  # it only forwards logs to the driver
         if plan["is_head"]:
-            options += ["--head", f"--port={plan['port']}", "--include-dashboard=false"]
+            options += ["--head", f"--port={plan['port']}", "--include-dashboard=false", "--no-monitor"]
             # Only this file keeps the head from asking cloud metadata addresses where it runs.
             (home / "ray_bootstrap_config.yaml").write_text("{}")
             # A private HOME must hide neither packages installed with `pip --user` nor downloaded models.

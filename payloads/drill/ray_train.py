@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from typing import Any
 
 from .. import ray_cluster
@@ -11,13 +10,10 @@ from .witness import watch_me
 
 
 def main(args: dict[str, Any]) -> None:
-    address = ray_cluster.start_node(args["ray"])
-    if not args["ray"]["is_head"]:
-        signal.pause()
+    ray_cluster.drive(args["ray"])
     from ray.train import FailureConfig, RunConfig, ScalingConfig
     from ray.train.torch import TorchConfig, TorchTrainer
 
-    ray_cluster.connect(address, args["ray"]["nodes"])
     on_gpu = args["device"] == "cuda"
     TorchTrainer(
         rank,
