@@ -3,7 +3,7 @@ recipe: {width: 128, layers: 2, batch: 16, learning_rate: 0.001}
 
 defaults:
   cpu: {hang_seconds: 10, megabytes: 32}
-  cuda: {hang_seconds: 30, megabytes: 512}
+  cuda: {hang_seconds: 20, megabytes: 512}
 
 # `modules` must be importable on every node. `shared_storage` says why it needs some. `cannot` holds the faults that
 # it does not handle, by design.
@@ -42,6 +42,9 @@ checkpoint_modes:
   nvrx_local: {modules: [torch, nvidia_resiliency_ext], gpu: NVRx's checkpoints need a GPU}
 
 environment:
+  # After a timeout, torch waits four times this long for a flight recorder's dump: a minute, by default.
+  every_drill:
+    TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC: "500"
   # NCCL's watchdog must leave a failed group to NVRx, and not end the process. NVLS groups do not survive an abort.
   inprocess:
     TORCH_NCCL_ASYNC_ERROR_HANDLING: "0"

@@ -63,7 +63,7 @@ class Recovery(Section):
     steps: int | None = Field(None, ge=1, le=100_000, description="The least steps in each job.")
     save_every: int = Field(5, ge=2, description="Steps between checkpoints.")
     step_seconds: float = Field(0.1, ge=0, description="A faster step is padded to this length.")
-    hang_seconds: float | None = Field(None, ge=2, description="Silence that counts as a hang: 30 s, or 10 on the CPU.")
+    hang_seconds: float | None = Field(None, ge=2, description="Silence that counts as a hang: 20 s, or 10 on the CPU.")
     give_up_seconds: Seconds = Field(900, description="A drill that finishes no step for this long is ended.")
     tolerance: float = Field(1e-4, gt=0, description="The relative error allowed where results cannot be bit for bit.")
     checkpoint: Checkpoint = Checkpoint()

@@ -63,6 +63,7 @@ class Conductor:
                         worker = self.trial.pool.worker(one.task.node)
                         one.start_again(readdressed(one.task, worker.seat.address), worker, self.seconds)
 
+        tasks = [replace(task, env={**task.env, **table("drills")["environment"]["every_drill"]}) for task in tasks]
         grace = GRACE_SECONDS if replace_workers else 0
         return self.trial.run(f"drill-{self.plan.mechanism}", tasks, self.seconds, grace=grace, watch=watch)
 

@@ -71,6 +71,8 @@ def problem_with(drill: Drill, history: History, attempt: Attempt) -> Finding | 
     if places != Counter(drill.ranks) or {event["device"] for event in joined} != {drill.device}:
         message = f"Ranks ran as {dict(places)} on {joined[0]['device']}, and not as {drill.ranks} on {drill.device}."
         return about(drill, "ranks-misplaced", message)
+    if latest and commits[latest].keys() != begun.keys():
+        return about(drill, "no-evidence", f"Not every rank reported what it saved at step {latest}.")
     for rank, event in commits.get(latest, {}).items():
         if lost := [part for part, digest in event["state"].items() if begun[rank]["state"].get(part) != digest]:
             message = f"Rank {rank} resumed at step {latest} without its {' and '.join(lost)}."
