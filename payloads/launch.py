@@ -56,6 +56,7 @@ def main(args: dict[str, Any]) -> None:
         options["ft-rank-heartbeat-timeout"] = plan["heartbeat_seconds"]
         options["ft-initial-rank-heartbeat-timeout"] = plan["first_heartbeat_seconds"]
         options["ft-workload-check-interval"] = 0.5
+        options |= plan.get("ft_options", {})
     emit("launcher", name=launcher, nvrx=nvrx)
     flags = [f"--{name}={value}" for name, value in options.items()]
     os.execv(sys.executable, [sys.executable, "-m", MODULES[launcher], *flags, "-m", str(__package__), plan["payload"]])

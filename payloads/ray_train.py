@@ -16,9 +16,11 @@ from .runtime import Unmet, collect_garbage_rarely, emit, flush, job_dir, start_
 Train = Callable[[dict[str, Any]], object]
 
 
-def fit(train: Train, args: dict[str, Any], *, world: int, device: str, places: list[str] | None = None) -> None:
+def fit(
+    train: Train, args: dict[str, Any], *, world: int, device: str, places: list[str] | None = None, retries: int = 0
+) -> None:
     """For a driver that is connected to Ray. `places` holds the Ray node of each rank."""
-    from ray.train import RunConfig, ScalingConfig, TrainingFailedError
+    from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
     from ray.train.torch import TorchConfig, TorchTrainer
 
     on_gpu = device == "cuda"
@@ -31,7 +33,9 @@ def fit(train: Train, args: dict[str, Any], *, world: int, device: str, places: 
         partial(_rank, train, args),
         torch_config=TorchConfig(backend="nccl" if on_gpu else "gloo"),
         scaling_config=ScalingConfig(num_workers=world, use_gpu=on_gpu, **scaling),
-        run_config=RunConfig(storage_path=str(job_dir() / "results")),
+        run_config=RunConfig(
+            storage_path=str(job_dir() / "results"), failure_config=FailureConfig(max_failures=retries)
+        ),
     )
     try:
         trainer.fit()

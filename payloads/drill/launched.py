@@ -40,11 +40,12 @@ def _train_in_wrapper(args: dict[str, Any], life: str, beats: dict[str, Callable
 
     world, on_cpu = int(os.environ["WORLD_SIZE"]), args["device"] == "cpu"
     soft, patience = timedelta(seconds=args["hang_seconds"]), timedelta(seconds=args["join_seconds"])
-    use_device(args["device"])
     if on_cpu:
         os.environ.pop("LOCAL_RANK")  # with it, NVRx 0.6 checks a GPU's health
 
     def attempt(call: Any = None) -> None:
+        # Only now: the wrapper has forked a monitor, which must hold neither the GPU nor the launcher's socket.
+        device = use_device(args["device"])
         _add_heartbeat(beats)
         # A new prefix each time, or the ranks would read the addresses of the group that was aborted.
         store = dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]), timeout=patience)
@@ -55,7 +56,7 @@ def _train_in_wrapper(args: dict[str, Any], life: str, beats: dict[str, Callable
             world_size=int(os.environ["WORLD_SIZE"]),
             timeout=patience,
         )
-        train(args, use_device(args["device"]), life, {**beats, "ping": call.ping})
+        train(args, device, life, {**beats, "ping": call.ping})
 
     # The wrapper finds its parameter by a real annotation.
     attempt.__annotations__["call"] = inprocess.CallWrapper

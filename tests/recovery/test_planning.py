@@ -88,7 +88,7 @@ def test_what_the_image_lacks_is_listed_and_is_asked_for_only_by_name(found, mis
 
 def test_without_shared_storage_no_worker_is_removed():
     plans, gaps = plan(shared=False)
-    assert not {"scheduler", "ray_train"} & set(plans) and not any(gap.asked for gap in gaps)
+    assert "scheduler" not in plans and not any(gap.asked for gap in gaps)
     assert "worker_loss" not in {fault.kind for faults in plans.values() for fault in faults}
     assert any(gap.asked for gap in plan(shared=False, faults=["sigkill", "worker_loss"])[1])
 

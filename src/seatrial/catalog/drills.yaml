@@ -17,7 +17,6 @@ mechanisms:
     launcher: torchrun
   ray_train:
     modules: [torch, ray]
-    shared_storage: Ray Train keeps its state there
   ft_launcher:
     modules: [torch, nvidia_resiliency_ext]
     launcher: ft_launcher

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from .base import Seconds, Section
+from .base import Seconds, Section, Text
 
 MechanismName = Literal["scheduler", "torchrun", "ray_train", "ft_launcher", "inprocess", "inprocess_ft_launcher"]
 FaultKind = Literal["sigkill", "exception", "hang", "sigstop", "torn_checkpoint", "worker_loss"]
@@ -66,6 +66,9 @@ class Recovery(Section):
     hang_seconds: float | None = Field(None, ge=2, description="Silence that counts as a hang: 20 s, or 10 on the CPU.")
     give_up_seconds: Seconds = Field(900, description="A drill that finishes no step for this long is ended.")
     tolerance: float = Field(1e-4, gt=0, description="The relative error allowed where results cannot be bit for bit.")
+    ft_launcher_options: dict[str, Text] = Field(
+        {}, description="More flags for the matrix's ft_launcher, without `--`."
+    )
     checkpoint: Checkpoint = Checkpoint()
 
     @model_validator(mode="after")

@@ -127,6 +127,7 @@ def _launchers(trial: Trial, plan: DrillPlan, restarts: int) -> list[Task]:
         max_restarts=restarts,
         # Under both, the wrapper gets the first chance.
         heartbeat_seconds=hang * 4 if inprocess else hang,
+        ft_options=trial.config.recovery.ft_launcher_options,
         first_heartbeat_seconds=plan.args["join_seconds"],
     )
     added = table("drills")["environment"]["inprocess"] if inprocess else {}
