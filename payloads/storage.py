@@ -60,6 +60,7 @@ def fill(folder: Path, args: dict[str, Any]) -> None:
         blocks = range(number, args["mib"], STREAMS)
         return _save(folder / f"{args['index']}.{number}", (_stamped(block, place) for place in blocks))
 
+    folder.mkdir(exist_ok=True)
     started = time.monotonic()
     with ThreadPoolExecutor(STREAMS) as threads:
         written = sum(threads.map(stream, range(STREAMS)))

@@ -28,6 +28,9 @@ nccl:
   title: NCCL set-up
   together: true
   action: Read the `Init timings` lines of NCCL's log, and check NCCL_SOCKET_IFNAME and name resolution on the nodes.
+nemo-setup:
+  title: other NeMo RL set-up
+  action: Keep the data set and the tokenizer on the nodes, and under Slurm check that ray.sub passes --gres to every srun.
 first-step:
   title: first step
   together: true

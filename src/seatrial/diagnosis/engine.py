@@ -7,6 +7,7 @@ from ..results import Fabric, Finding, Judgement, Verdict, status_of
 from .clues import Clue, fold, listed
 from .job import Job
 from .model import Diagnosis, Transport
+from .nemo_startup import judge_nemo_startup
 from .network import FABRIC_NAMES, compare_nodes, infer_fabric, judge_fallbacks
 from .proofs import Devices, Proof, prove_kernel, prove_nccl, prove_tables
 from .scan import scan
@@ -16,7 +17,7 @@ from .timeouts import name_absent_ranks
 
 # Judges of a workload's own output. One names its lines under `transcripts` in catalog/log_format.yaml and reads them
 # from `job.logs.transcripts`. What it returns is added to the diagnosis, but cannot make a pass.
-WORKLOAD_JUDGES: tuple[Callable[[Job], Judgement], ...] = ()
+WORKLOAD_JUDGES: tuple[Callable[[Job], Judgement], ...] = (judge_nemo_startup,)
 
 
 def diagnose(
