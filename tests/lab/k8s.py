@@ -11,6 +11,7 @@ from lab.hosts import Lab, require
 from support import runs
 
 from seatrial.targets.k8s.api import Api
+from seatrial.targets.k8s.rbac import rbac
 from seatrial.targets.k8s.resources import CLAIMS, NAMESPACES, PODS, Resource
 
 IMAGE = "localhost/work:lab"
@@ -61,7 +62,9 @@ class Space:
 
     @cached_property
     def kubeconfig(self):
-        return self.lab.kubeconfig
+        """With the shipped RBAC alone."""
+        self.lab.apply(*yaml.safe_load_all(rbac(self.name)))
+        return self.kubeconfig_of("seatrial")
 
     def kubeconfig_of(self, account):
         asked = {"spec": {"expirationSeconds": 7200}}

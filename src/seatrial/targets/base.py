@@ -1,9 +1,9 @@
 """The interface between the checks and a scheduler."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..config import Config
 from ..inventory import Inventory
@@ -27,6 +27,16 @@ class Seat:
     shared_dir: str | None = None  # this run's own folder on storage that all nodes see
     env: Mapping[str, str] = field(default_factory=dict)  # added to every job, and listed in the report
     waits: Mapping[str, float] = field(default_factory=dict)  # seconds of `scheduling` and `image-pull`, if known
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What holding some nodes would take."""
+
+    where: Mapping[str, str] = field(default_factory=dict)  # such as the namespace or the partition
+    actions: Sequence[str] = ()  # what would be started, in words
+    objects: Sequence[Mapping[str, Any]] = ()  # what would be sent to Kubernetes
+    problems: Sequence[Finding] = ()  # unmet prerequisites
 
 
 class Channel(Protocol):
@@ -76,3 +86,11 @@ class Target(ABC):
     @abstractmethod
     def close(self) -> None:
         """Removes all that this run made, and sees it gone. Runs after the deadline and after Ctrl-C too."""
+
+    def plan(self, nodes: Sequence[str]) -> Plan:
+        """What `hold` would do with these nodes, and what would stop it. Creates nothing."""
+        return Plan(actions=[f"one worker process for each of {len(nodes)} node(s)"] if nodes else [])
+
+    def clean(self, *, dry_run: bool = False) -> Iterable[str]:
+        """Removes what dead runs left, and leaves live runs alone. Gives a line for each run that it finds."""
+        return []

@@ -23,3 +23,71 @@ pod-security:
   severity: unknown
   summary: The namespace's Pod Security level refuses the worker pod.
   action: Remove what the message names from `volumes` or `pod_patch`, or use a namespace at level `baseline`.
+namespace-missing:
+  severity: unknown
+  summary: The namespace for the workers does not exist.
+  action: Set `namespace`, or make it with `seatrial manifests rbac | kubectl apply -f -`.
+volume-unavailable:
+  severity: unknown
+  summary: A volume of the worker pod does not exist, or could not be mounted.
+  action: Correct `storage.claim` or `volumes`, and check the volume's CSI driver on the named nodes.
+like-unusable:
+  severity: unknown
+  summary: No pod could be read from what `--like` names.
+  action: Give a running pod as NAMESPACE/POD, or a rendered manifest that holds a pod template.
+queue-unusable:
+  severity: unknown
+  summary: Kueue would not admit the workers through the configured queue.
+  action: Check that the LocalQueue exists, and that Kueue's `pod` integration is on for this namespace.
+would-preempt:
+  severity: unknown
+  summary: The scheduler could have evicted someone's pod to make room for a worker, so none was made.
+  action: Use a priority class whose preemptionPolicy is Never. `seatrial manifests rbac` prints one.
+gpu-partitioned:
+  severity: unknown
+  summary: The node's GPUs are split by MIG, and NCCL cannot run between MIG devices.
+  action: Check such nodes at level `quick`, or turn MIG off for the run.
+pod-pending:
+  severity: unknown
+  summary: The scheduler or the queue did not place a worker on its node.
+  action: Read the scheduler's reason. A taint of your own needs `tolerations`; a busy node needs `--idle-only`.
+image-pull-failed:
+  severity: unknown
+  summary: The node could not pull the workers' image.
+  action: Check `image` and `pull_secrets`, and that the node can reach the registry.
+pod-not-started:
+  severity: unknown
+  summary: A worker's container did not start, or ended by itself.
+  action: >-
+    Read the message. The image needs Python 3.8 or later (`python`), and an entrypoint that runs its arguments
+    (else `entrypoint: false`).
+pod-oom-killed:
+  severity: unknown
+  summary: A worker's container was killed for want of memory.
+  action: Raise `resources.limits.memory`, or the default of the namespace's LimitRange.
+pod-evicted:
+  severity: unknown
+  summary: A worker's pod was evicted or deleted during the run.
+  action: Find what drained the node or put it under pressure, and run again.
+pod-preempted:
+  severity: unknown
+  summary: A worker's pod gave way to a pod of higher priority.
+  action: Run again when the node is idle.
+lease-lost:
+  severity: unknown
+  summary: The run's lease expired, was deleted, or is not being timed, so the run may not hold GPUs.
+  action: Check that the controller kept its connection and that no queue suspends the lease Job, and run again.
+
+# What the control plane holds against a node.
+node-cordoned:
+  severity: unknown
+  summary: The node is cordoned, so no job can start on it.
+  action: Uncordon it, take it out of the scope, or add the toleration node.kubernetes.io/unschedulable to check it.
+node-leaving:
+  severity: unknown
+  summary: The node is being removed from the cluster.
+  action: Run again once it has gone.
+node-being-checked:
+  severity: unknown
+  summary: HyperPod is running its own health checks on the node.
+  action: Run again once its node-health-status is Schedulable.

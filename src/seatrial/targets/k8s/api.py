@@ -8,6 +8,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 
@@ -43,9 +44,21 @@ class ApiError(FindingsError):
     def _cause(self) -> str:
         if self.status == 403:
             return next((cause for cause, words in REFUSALS.items() if re.search(words, self.message)), "api-refused")
+        if self.status == 404 and re.search(r'namespaces "[^"]+" not found', self.message):
+            return "namespace-missing"
         if self.status == 0 or self.status > 500:
             return "cluster-unreachable"
         return {401: "credentials-rejected", 429: "api-throttled"}.get(self.status, "api-refused")
+
+
+@contextmanager
+def unless_denied() -> Iterator[None]:
+    """For reads that only add to what is known."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 403:
+            raise
 
 
 class Api:
@@ -122,6 +135,11 @@ class Api:
             pass
         raise ApiError(0, f"{self.server} does not answer like a Kubernetes API server: {data[:100]!r}")
 
+    def resource(self, group: str, plural: str) -> Resource | None:
+        """In the version that this server prefers. None if it does not serve the group."""
+        found = self.find(f"/apis/{group}")
+        return Resource(found["preferredVersion"]["groupVersion"], plural) if found else None
+
     def reload_credentials(self) -> None:
         self.credentials.reload()
         self._connect()  # a client certificate belongs to the connections
@@ -158,8 +176,10 @@ class Api:
                 self.reload_credentials()
                 reloaded = True
                 continue
-            patience = self.patience if self._answered else FIRST_CONTACT_SECONDS
-            if time.monotonic() - started >= patience or not self._may_pass(method, error):
+            if not self._may_pass(method, error):
+                raise error
+            if time.monotonic() - started >= (self.patience if self._answered else FIRST_CONTACT_SECONDS):
+                self._answered = error.status != 0  # one outage is waited out once, not by every request after it
                 raise error
             self.show(f"waiting for the API server: {error.message}")
             time.sleep(min(int(asked), 10) if asked.isdigit() else pause * random.uniform(0.5, 1))

@@ -1,0 +1,46 @@
+"""Print what a cluster needs for seatrial, and a reference cluster's config. seatrial applies none of it."""
+
+import argparse
+from collections.abc import Callable
+from importlib.resources import files
+
+from ..config import load_config
+from ..errors import UsageError
+from ..options import CONFIG
+
+Printer = Callable[[argparse.Namespace], str]
+
+
+def _rbac(args: argparse.Namespace) -> str:
+    from ..targets.k8s.rbac import rbac
+
+    config = load_config(args.config, {"namespace": args.namespace} if args.namespace else {})
+    return rbac(config.namespace or "seatrial", args.group)
+
+
+def _file(name: str) -> Printer:
+    return lambda _: (files("seatrial.manifests") / name).read_text("utf-8")
+
+
+MANIFESTS: dict[str, tuple[str, Printer]] = {
+    "rbac": ("the namespace, service account, roles and priority class, for kubectl apply", _rbac),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = "; ".join(f"{name}: {summary}" for name, (summary, _) in MANIFESTS.items())
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"all by default. {kinds}")
+    parser.add_argument("--namespace", metavar="NAME", help="the workers' namespace; the config's, else seatrial")
+    parser.add_argument("--group", metavar="NAME", help="a Kubernetes group that gets the roles too")
+    parser.add_argument(CONFIG.flag, metavar=CONFIG.metavar, help=CONFIG.help)
+
+
+def main(args: argparse.Namespace) -> int:
+    if unknown := [name for name in args.names if name.lower() not in MANIFESTS]:
+        raise UsageError(f"there is no manifest {unknown[0]}; there are {', '.join(MANIFESTS)}")
+    names = [name.lower() for name in args.names] or list(MANIFESTS)
+    texts = {name: MANIFESTS[name][1](args) for name in names}
+    for name, text in texts.items():
+        heading = f"---\n# seatrial manifests {name}: {MANIFESTS[name][0]}\n" if len(texts) > 1 else ""
+        print(heading + text, end="")
+    return 0

@@ -1,0 +1,33 @@
+"""What the commands share that look at a cluster without making a run."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ..recorder import Recorder
+from ..report.progress import Progress
+from ..results import Run
+from ..selection import resolve_config
+from ..store import new_run_id
+from ..trial import Trial
+from ..waiting import Waiter
+
+
+@contextmanager
+def survey(args: argparse.Namespace, activity: str) -> Iterator[Trial]:
+    """A trial that keeps no evidence. Its inventory has been read, so the config's `cluster` has been enforced."""
+    config, now, progress = resolve_config(args), datetime.now(timezone.utc), Progress(sys.stderr)
+    run = Run(run_id=new_run_id(now), target=config.target, level=config.level, started=now)
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Trial(config, run, Recorder(Path(folder)), Waiter(progress.show))
+        progress.begin(activity)
+        try:
+            trial.scope()
+            yield trial
+        finally:
+            progress.end()
+            trial.close()

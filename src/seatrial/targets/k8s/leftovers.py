@@ -1,0 +1,85 @@
+"""Removes what a run made: this one's at its end, and dead ones' for `seatrial clean`."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...catalog import finding
+from ...config import Config
+from ...errors import FindingsError
+from ...waiting import Waiter
+from .api import Api, ApiError
+from .lease import RENEW_ANNOTATION, has_ended
+from .resources import DRA_GROUP, JOBS, PODS, RAY_KINDS, ROLE_LABEL, RUN_LABEL, Object, Resource, dig
+from .watch import PodWatch
+
+MISSED_RENEWALS = 6
+
+
+def remove_run(api: Api, namespace: str, run_id: str) -> None:
+    """Garbage collection would follow the lease, but may be slow or behind, so the rest is deleted too."""
+    api.delete(JOBS.path(namespace, f"seatrial-{run_id}"))
+    for resource, item in _objects(api, namespace, f"{RUN_LABEL}={run_id}"):
+        api.delete(resource.path(namespace, item["metadata"]["name"]))
+
+
+def remove_dead_runs(api: Api, namespace: str, config: Config, waiter: Waiter, *, dry_run: bool) -> Iterator[str]:
+    """Yields a line for each run."""
+    runs = defaultdict(list)
+    for resource, item in _objects(api, namespace, RUN_LABEL):
+        runs[item["metadata"]["labels"][RUN_LABEL]].append(f"{resource.plural}/{item['metadata']['name']}")
+    # Read second: a run takes its lease before it makes anything, so none can slip between the two.
+    leases = _leases(api, namespace)
+    live = _renewed(api, namespace, leases, waiter)
+    dead = sorted((runs.keys() | leases.keys()) - live)
+    for run_id in sorted(live):
+        yield f"{run_id}: live, left alone"
+    for run_id in [] if dry_run else dead:
+        remove_run(api, namespace, run_id)
+    stuck = []
+    for run_id in dead:
+        if not dry_run and (left := PodWatch(api, namespace, config, run_id, waiter).gone()):
+            stuck += left
+        else:
+            yield f"{run_id}: dead, {'would remove' if dry_run else 'removed'} {', '.join(runs[run_id]) or 'its lease'}"
+    if stuck:
+        message = f"Still terminating: {', '.join(pod['metadata']['name'] for pod in stuck[:5])}."
+        action = "Check that their nodes are up. Deleting them by force would not free the GPUs."
+        raise FindingsError(finding("cleanup-failed", message, action=action))
+
+
+def _objects(api: Api, namespace: str, selector: str) -> Iterator[tuple[Resource, Object]]:
+    """Owners before their pods, or an operator would make the pods again."""
+    templates = api.resource(DRA_GROUP, "resourceclaimtemplates")
+    for resource in filter(None, [*RAY_KINDS, JOBS, PODS, templates]):
+        try:
+            found = api.items(
+                resource.path(namespace), lambda item: {"metadata": item["metadata"]}, labelSelector=selector
+            )
+        except ApiError as error:
+            if resource is PODS or error.status not in (403, 404):
+                raise
+        else:
+            yield from ((resource, item) for item in found)
+
+
+def _leases(api: Api, namespace: str) -> dict[str, Object]:
+    jobs = api.items(JOBS.path(namespace), labelSelector=f"{RUN_LABEL},{ROLE_LABEL}=lease")
+    return {job["metadata"]["labels"][RUN_LABEL]: job for job in jobs}
+
+
+def _renewed(api: Api, namespace: str, leases: dict[str, Object], waiter: Waiter) -> set[str]:
+    """A run is live if its lease is seen to be renewed, which needs no clock but this one."""
+    doubtful = {run_id: job for run_id, job in leases.items() if not has_ended(job)}
+    every = [float(dig(job, "metadata", "annotations", RENEW_ANNOTATION, default=5)) for job in doubtful.values()]
+    live: set[str] = set()
+    polls = round(MISSED_RENEWALS * max([1, *every]))  # counted, so that an outage of the API uses up one only
+    for left in range(polls, 0, -1):
+        if not doubtful.keys() - live:
+            break
+        waiter.show(f"waiting up to {left} s for a sign of life from {', '.join(doubtful.keys() - live)}")
+        time.sleep(1)
+        for run_id, job in _leases(api, namespace).items():
+            if run_id in doubtful and job["spec"] != doubtful[run_id]["spec"]:
+                live.add(run_id)
+    return live

@@ -1,0 +1,132 @@
+"""What `--like` takes from a team's own pod or manifest."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...catalog import finding, table
+from ...errors import FindingsError
+from .api import Api
+from .devices import EFA, GPU_RESOURCE, RDMA_RESOURCE
+from .resources import PODS, Object, dig
+
+POD_FIELDS = (
+    "dnsConfig", "dnsPolicy", "hostIPC", "hostNetwork", "imagePullSecrets", "runtimeClassName", "securityContext",
+    "serviceAccountName",
+)  # fmt: skip
+CONTAINER_FIELDS = ("envFrom", "image", "imagePullPolicy", "securityContext")
+
+
+@dataclass(frozen=True)
+class Like:
+    spec: Object  # fields of the pod
+    container: Object  # fields of the worker's container
+    namespace: str | None
+    fabric: bool  # whether it asks for fabric devices
+    entrypoint: bool  # whether it runs the image's
+    gets_shm: bool  # whether its operator mounts /dev/shm for it
+    notes: list[str]
+
+
+def pod_namespace(like: str | None) -> str | None:
+    """That of NAMESPACE/POD."""
+    return like.partition("/")[0] if like and "/" in like and not Path(like).is_absolute() else None
+
+
+def read_manifest(path: str) -> Like:
+    try:
+        documents = list(yaml.safe_load_all(Path(path).read_bytes()))
+    except (OSError, yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)  # the parser's own message would quote the file
+        raise _unusable(f"{path} cannot be read as YAML{f', at line {mark.line + 1}' if mark else ''}.") from None
+    return _take(documents, path)
+
+
+def read_pod(api: Api, namespace: str, name: str) -> Like:
+    if not (pod := api.find(PODS.path(namespace, name))):
+        raise _unusable(f"There is no file of that name, and no pod {name} in the namespace {namespace}.")
+    return _take([pod], f"pod {namespace}/{name}")
+
+
+def _take(documents: list[Any], source: str) -> Like:
+    found = [
+        (document, spec, container)
+        for document in documents
+        for spec in _pod_specs(document)
+        for container in spec["containers"]
+        if isinstance(dig(container, "image"), str)
+    ]
+    if not found:
+        raise _unusable(f"{source} holds no pod with an image.")
+    try:
+        # A head or a launcher comes first in most manifests, and has no GPU.
+        chosen = [one for one in found if any(map(GPU_RESOURCE.fullmatch, _asked(one[2]))) or _claims(one[2])]
+        return _reduce(*(chosen or found)[0], source)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise _unusable(f"The pod in {source} is not well formed ({type(error).__name__}: {error}).") from None
+
+
+def _reduce(document: Object, spec: Object, container: Object, source: str) -> Like:
+    tied = re.compile(table("kubernetes")["job_variables"])
+    env = container.get("env") or []
+    mounts = [one for one in container.get("volumeMounts") or [] if not one["name"].startswith("kube-api-access-")]
+    mounted = {mount["name"] for mount in mounts}
+    taken = {name: container[name] for name in CONTAINER_FIELDS if name in container}
+    taken["env"] = [_own(one) for one in env if not tied.fullmatch(one["name"])]
+    taken["volumeMounts"] = mounts
+    taken["resources"] = {
+        part: {
+            name: str(amount)
+            for name, amount in dig(container, "resources", part, default={}).items()
+            if not (GPU_RESOURCE.fullmatch(name) or _is_fabric(name))
+        }
+        for part in ("requests", "limits")
+    }
+    pod = {name: spec[name] for name in POD_FIELDS if name in spec}
+    pod["volumes"] = [volume for volume in spec.get("volumes") or [] if volume["name"] in mounted]
+    pod["tolerations"] = spec.get("tolerations") or []
+    fabric = any(map(_is_fabric, _asked(container))) or _claims(container)
+    notes = [f"The workers are like {source}, with image {container['image']}, but have all of a node's GPUs."]
+    if dropped := [one["name"] for one in env if tied.fullmatch(one["name"])]:
+        notes.append(f"Its variables {', '.join(dropped)} tie it to its own job, and were left out.")
+    if spec.get("initContainers") or len(spec["containers"]) > 1:
+        notes.append("Its other containers were left out.")
+    if not fabric:
+        notes.append("It asks for no EFA or RDMA device, so the workers ask for none.")
+    namespace, is_ray = dig(document, "metadata", "namespace"), str(dig(document, "kind")).startswith("Ray")
+    return Like(pod, taken, namespace, fabric, not (container.get("command") or is_ray), is_ray, notes)
+
+
+def _pod_specs(value: Any) -> Iterator[Object]:
+    if isinstance(dig(value, "containers"), list):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _pod_specs(part)
+
+
+def _asked(container: Object) -> list[str]:
+    named = dig(container, "resources", "requests", default={}) | dig(container, "resources", "limits", default={})
+    return [name for name, amount in named.items() if str(amount) != "0"]
+
+
+def _claims(container: Object) -> bool:
+    return bool(dig(container, "resources", "claims"))
+
+
+def _is_fabric(resource: str) -> bool:
+    return resource == EFA or bool(RDMA_RESOURCE.fullmatch(resource))
+
+
+def _own(variable: Object) -> Object:
+    """A reference to their container's resources becomes one to the worker's."""
+    dig(variable, "valueFrom", "resourceFieldRef", default={}).pop("containerName", None)
+    return variable
+
+
+def _unusable(message: str) -> FindingsError:
+    return FindingsError(finding("like-unusable", message))

@@ -1,0 +1,112 @@
+"""One Node object, reduced to what seatrial needs of it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...catalog import finding, table
+from ...catalog.instances import instance_type
+from ...inventory import Node
+from ...results import Finding
+from .devices import DraDevice, Offer, read_offer
+from .resources import Object, condition, dig
+
+EVIDENCE = ["evidence/records/inventory.json"]
+CORDON = "node.kubernetes.io/unschedulable"
+TOPOLOGY_LAYER = "topology.k8s.aws/network-node-layer-"
+
+
+@dataclass
+class Machine:
+    node: Node
+    offer: Offer
+    labels: dict[str, str]
+    taints: list[Object]
+    allocatable: dict[str, str]
+
+    @property
+    def has_gpus(self) -> bool:
+        """Also where the device plugin never started."""
+        known, kind = table("kubernetes"), self.node.instance_type or ""
+        labelled = any(self.labels.get(label, "0") not in ("0", "false") for label in known["gpu_labels"])
+        return bool(self.offer.vendor or labelled or re.match(known["gpu_instance_types"], kind))
+
+
+def read_machine(item: Object, dra: Sequence[DraDevice], tolerations: Sequence[Object]) -> Machine:
+    known, labels = table("kubernetes"), dig(item, "metadata", "labels", default={})
+    kind = labels.get("node.kubernetes.io/instance-type") or labels.get("beta.kubernetes.io/instance-type")
+    instance = instance_type(kind)
+    offer = read_offer(item, instance, dra)
+    if offer.efa is None and instance and instance.has_efa:
+        offer.efa = 0
+    model = next(filter(None, map(labels.get, known["model_labels"])), offer.model)
+    layers = sorted(name for name in labels if name.startswith(TOPOLOGY_LAYER))
+    machine_id = re.search(r"\bi-[0-9a-f]+$", dig(item, "spec", "providerID", default=""))
+    node = Node(
+        name=item["metadata"]["name"],
+        gpus=offer.gpus,
+        gpu_model=(model or "").removesuffix("-SHARED") or (instance.gpu_model if instance else None),
+        gpu_vendor=offer.vendor,
+        fabric="efa" if offer.efa is not None else "ib" if offer.rdma else None,
+        fabric_devices=offer.efa,
+        instance_type=kind,
+        instance_id=machine_id[0] if machine_id else None,
+        zone=labels.get("topology.kubernetes.io/zone"),
+        switch=labels[layers[-1]] if layers else None,
+        problems=_health(item, labels) or _availability(item, tolerations),
+        versions=_versions(item, labels),
+    )
+    return Machine(
+        node, offer, labels, dig(item, "spec", "taints", default=[]), dig(item, "status", "allocatable", default={})
+    )
+
+
+def _versions(item: Object, labels: dict[str, str]) -> dict[str, str]:
+    info = dig(item, "status", "nodeInfo", default={})
+    versions = {
+        "kubelet": info.get("kubeletVersion"),
+        "kernel": info.get("kernelVersion"),
+        "os": info.get("osImage"),
+        "runtime": info.get("containerRuntimeVersion"),
+    }
+    versions |= {name: labels.get(label) for name, label in table("kubernetes")["version_labels"].items()}
+    return {name: version for name, version in versions.items() if version}
+
+
+def _health(item: Object, labels: dict[str, str]) -> list[Finding]:
+    known, name, ready = table("kubernetes"), item["metadata"]["name"], condition(item, "Ready")
+    if ready.get("status") != "True":
+        return [_against(name, "node-unhealthy", f"NotReady{_why(ready)}")]
+    problems = [
+        _against(name, "node-unhealthy", f"{one['type']} is {one['status']}{_why(one)}")
+        for one in item["status"]["conditions"]
+        if known["bad_conditions"].get(one["type"]) == one["status"]
+    ]
+    marked = [
+        _against(name, bad["cause"], f"{bad['label']} is {bad['value']}.")
+        for bad in known["bad_labels"]
+        if labels.get(bad["label"]) == bad["value"]
+    ]
+    return problems + marked[:1]
+
+
+def _availability(item: Object, tolerations: Sequence[Object]) -> list[Finding]:
+    name, taints = item["metadata"]["name"], {taint["key"] for taint in dig(item, "spec", "taints", default=[])}
+    if leaving := taints.intersection(table("kubernetes")["leaving_taints"]):
+        return [_against(name, "node-leaving", f"Tainted {min(leaving)}.")]
+    if item["metadata"].get("deletionTimestamp"):
+        return [_against(name, "node-leaving", "Its Node object is being deleted.")]
+    tolerated = any(one.get("key") in (CORDON, None) for one in tolerations)
+    return (
+        [_against(name, "node-cordoned", "Cordoned.")] if dig(item, "spec", "unschedulable") and not tolerated else []
+    )
+
+
+def _against(name: str, cause: str, message: str) -> Finding:
+    culprit = cause == "node-unhealthy"
+    return finding(cause, message, nodes=[name] * culprit, involved=[name] * (not culprit), evidence=EVIDENCE)
+
+
+def _why(state: Object) -> str:
+    words = ": ".join(filter(None, [state.get("reason"), state.get("message")]))
+    return f" ({words})." if words else "."

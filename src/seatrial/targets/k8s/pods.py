@@ -1,0 +1,179 @@
+"""The pod that holds a node: manifests/worker-pod.yaml, then the node's devices, `like`, the config and its patch."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+import yaml
+
+from ...catalog import table
+from ...config import Config
+from ...interrupts import run_seconds
+from ...worker.package import inline_command
+from .like import Like
+from .machine import Machine
+from .merge import merge
+from .resources import ROLE_LABEL, RUN_LABEL, Object, quantity
+
+CONTAINER = "worker"
+WORKER_ROOT = "/seatrial/w"  # short, because Ray's socket paths below it must fit in 103 bytes
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+HUGEPAGES = "hugepages-2Mi"
+DEFAULT_SHARED_PATH = "/shared"
+CLEAN_UP_SECONDS = 600
+
+
+@cache
+def _manifest(name: str) -> Object:
+    return dict(yaml.safe_load((files("seatrial.manifests") / f"{name}.yaml").read_bytes()))
+
+
+def manifest(name: str, patch: Object) -> Object:
+    return dict(merge(_manifest(name), patch))
+
+
+def literal(text: str) -> str:
+    """Kubernetes expands $(NAME) in a container's arguments and variables."""
+    return text.replace("$", "$$")
+
+
+def variables(env: Mapping[str, str]) -> list[Object]:
+    return [{"name": name, "value": literal(value)} for name, value in env.items()]
+
+
+class PodMaker:
+    """Pure: it builds objects and sends none."""
+
+    def __init__(self, config: Config, run_id: str, like: Like | None, priority_class: str | None) -> None:
+        self._config, self._run_id, self._like, self._priority_class = config, run_id, like, priority_class
+        self.python = config.python or "python3"
+        self.image: str = (like.container["image"] if like else config.image) or table("kubernetes")["default_image"]
+        self.shared_path = config.storage.path or (DEFAULT_SHARED_PATH if config.storage.claim else None)
+
+    def metadata(self, role: str, name: str | None = None) -> Object:
+        """For any object of this run. Its owner is added by `Lease.own`."""
+        marks = {"app.kubernetes.io/managed-by": "seatrial", RUN_LABEL: self._run_id, ROLE_LABEL: role}
+        named = {"name": name} if name else {}
+        return {**named, "labels": self._config.labels | marks, "annotations": dict(self._config.annotations)}
+
+    def template(self, machine: Machine | None, image: str | None = None, role: str = "worker") -> Object:
+        """Metadata and spec, with no command: with all of a node's devices and pinned to it, or with none and free."""
+        config, like = self._config, self._like
+        pod = manifest("worker-pod", {})
+        del pod["apiVersion"], pod["kind"]
+        if like:
+            if not like.gets_shm:
+                pod["spec"]["volumes"] = [one for one in pod["spec"]["volumes"] if one["name"] != "seatrial-shm"]
+                mounts = pod["spec"]["containers"][0]["volumeMounts"]
+                mounts[:] = [one for one in mounts if one["name"] != "seatrial-shm"]
+            if any(like.container["resources"].values()):
+                del pod["spec"]["containers"][0]["resources"]
+            pod = merge(pod, _patch(like.spec, like.container))
+        if machine:
+            pod = merge(pod, self._devices(machine))
+        pod = merge(pod, self._configured(image or self.image))
+        if config.storage.claim:
+            volume = {"name": "seatrial-shared", "persistentVolumeClaim": {"claimName": config.storage.claim}}
+            mount = {"name": "seatrial-shared", "mountPath": self.shared_path}
+            pod = merge(pod, _patch({"volumes": [volume]}, {"volumeMounts": [mount]}))
+        pod = merge(merge(pod, {"metadata": self.metadata(role)}), config.pod_patch)
+        # No patch may take a pod out of its run, or off its node.
+        pod = merge(pod, {"metadata": {"labels": {RUN_LABEL: self._run_id, ROLE_LABEL: role}}})
+        if machine:
+            pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [machine.node.name]}]}
+            affinity = {
+                "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [pin]}}
+            }
+            pod = merge(pod, {"spec": {"affinity": affinity, "nodeName": None}})
+        return dict(pod)
+
+    def worker(self, machine: Machine, name: str, image: str | None = None) -> Object:
+        through_entrypoint = self._config.entrypoint and (not self._like or self._like.entrypoint)
+        argv = [literal(word) for word in inline_command(self.python, "worker", "serve", WORKER_ROOT)]
+        # Should the lease fail too, the kubelet still ends the pod.
+        deadline = {"activeDeadlineSeconds": int(run_seconds(self._config)) + CLEAN_UP_SECONDS}
+        pod = merge(
+            self.template(machine, image), _patch(deadline, {"args" if through_entrypoint else "command": argv})
+        )
+        metadata = {"name": name, "labels": {QUEUE_LABEL: self._config.queue} if self._config.queue else {}}
+        return dict(merge({"apiVersion": "v1", "kind": "Pod", **pod}, {"metadata": metadata}))
+
+    def added_env(self, machine: Machine, image: str | None = None) -> dict[str, str]:
+        known = table("kubernetes")
+        wanted = machine.offer.efa and self._config.fabric in (None, "efa") and not self._like
+        return (
+            dict(known["default_image_efa_env"]) if wanted and (image or self.image) == known["default_image"] else {}
+        )
+
+    def claim_template(self, machine: Machine, api_version: str) -> Object | None:
+        """Asks for all devices of each class that the node offers through DRA."""
+        if not (classes := self._device_classes(machine)):
+            return None
+        requests = []
+        for index, name in enumerate(classes):
+            every = {"deviceClassName": name, "allocationMode": "All"}
+            requests.append(
+                {"name": f"all-{index}", **(every if api_version.endswith("v1beta1") else {"exactly": every})}
+            )
+        return {
+            "apiVersion": api_version,
+            "kind": "ResourceClaimTemplate",
+            "metadata": self.metadata("devices", self._claim_name(classes)),
+            "spec": {"metadata": self.metadata("devices"), "spec": {"devices": {"requests": requests}}},
+        }
+
+    def _device_classes(self, machine: Machine) -> list[str]:
+        return sorted(name for name in machine.offer.dra if name.startswith("gpu") or self._wants_fabric)
+
+    def _claim_name(self, classes: Sequence[str]) -> str:
+        return f"seatrial-{self._run_id}-{hashlib.sha256(' '.join(classes).encode()).hexdigest()[:6]}"
+
+    @property
+    def _wants_fabric(self) -> bool:
+        return not self._like or self._like.fabric
+
+    def _devices(self, machine: Machine) -> Object:
+        known, offer = table("kubernetes"), machine.offer
+        counts = offer.gpu_resources | (offer.fabric_resources if self._wants_fabric else {})
+        asked = {name: str(count) for name, count in counts.items()}
+        if offer.efa and not self._like and quantity(pages := machine.allocatable.get(HUGEPAGES, "0")):
+            asked[HUGEPAGES] = min(pages, known["efa_hugepages"], key=quantity)
+        resources: Object = {"requests": asked, "limits": asked}
+        # By key, so that a taint that the node gets later is tolerated too.
+        tolerations = [{"key": key, "operator": "Exists"} for key in known["gpu_taints"]]
+        tolerations += [
+            {"key": taint["key"], "operator": "Equal", "value": taint["value"]}
+            for taint in machine.taints
+            if taint.get("value") in known["gpu_taints"]
+        ]
+        spec: Object = {"tolerations": tolerations}
+        if classes := self._device_classes(machine):
+            spec["resourceClaims"] = [{"name": "devices", "resourceClaimTemplateName": self._claim_name(classes)}]
+            resources["claims"] = [{"name": "devices"}]
+        return _patch(spec, {"resources": resources})
+
+    def _configured(self, image: str) -> Object:
+        config, env = self._config, variables(self._config.env)
+        if config.hf_token_secret:
+            secret = {"name": config.hf_token_secret, "key": "HF_TOKEN"}
+            env.append({"name": "HF_TOKEN", "valueFrom": {"secretKeyRef": secret}})
+        spec = {
+            "imagePullSecrets": [{"name": name} for name in config.pull_secrets],
+            "serviceAccountName": config.service_account,
+            "priorityClassName": self._priority_class,
+            "tolerations": config.tolerations,
+            "volumes": config.volumes,
+        }
+        # As in Kubernetes, a limit alone is the request too.
+        resources = {"requests": config.resources.limits | config.resources.requests, "limits": config.resources.limits}
+        container = {"image": image, "env": env, "volumeMounts": config.volume_mounts, "resources": resources}
+        return _patch(_given(spec), _given(container))
+
+
+def _patch(spec: Object, container: Object) -> Object:
+    return {"spec": {**spec, "containers": [{**container, "name": CONTAINER}]}}
+
+
+def _given(fields: Object) -> Object:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,281 @@
+"""Kubernetes as a target."""
+
+import itertools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from ...catalog import finding
+from ...config import Config
+from ...errors import FindingsError
+from ...inventory import Inventory
+from ...results import Finding
+from ...waiting import Waiter
+from ...worker.package import inline_command
+from ..base import Channel, Plan, Profile, Seat, Target
+from .api import Api, ApiError, unless_denied
+from .channel import ExecChannel
+from .fleet import Fleet
+from .identity import Identity, identify
+from .lease import Lease
+from .leftovers import remove_dead_runs, remove_run
+from .like import Like, pod_namespace, read_manifest, read_pod
+from .machine import Machine
+from .pods import CONTAINER, WORKER_ROOT, PodMaker
+from .prerequisites import Prerequisites
+from .resources import DRA_GROUP, PODS, PRIORITY_CLASSES, Object, Resource, dig
+from .trouble import Trouble, ending
+from .watch import PodWatch, Started
+
+T = TypeVar("T")
+R = TypeVar("R")
+THREADS = 16
+PRIORITY_CLASS = "seatrial"
+QUOTA_LAG_SECONDS = 15
+
+
+class KubernetesTarget(Target):
+    def __init__(self, config: Config, run_id: str, waiter: Waiter) -> None:
+        super().__init__(config, run_id, waiter)
+        self._workers: dict[str, str] = {}  # the pod on each node
+        self._serial = itertools.count(1)
+        self._unmet: list[Finding] | None = None
+        self._claim_templates_made: set[str] = set()
+        self._released_at = float("-inf")
+
+    @cached_property
+    def api(self) -> Api:
+        api = Api(self.config.context)
+        api.show = self.waiter.show
+        return api
+
+    @cached_property
+    def namespace(self) -> str:
+        """A team's secrets and claims are in its own namespace, so `like` leads there."""
+        named = (
+            self.config.namespace or pod_namespace(self.config.like) or (self._manifest and self._manifest.namespace)
+        )
+        return named or self.api.credentials.namespace or "default"
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        return Fleet(self.api, self.config, self.run_id)
+
+    @cached_property
+    def identity(self) -> Identity:
+        labels = next((machine.labels for machine in self.fleet.machines.values()), {})
+        return identify(self.api, labels, self.config.cluster)
+
+    @property
+    def eks_cluster(self) -> tuple[str | None, str | None]:
+        """Its name and region, as far as Kubernetes tells them."""
+        return self.identity.eks_name, self.identity.region
+
+    @cached_property
+    def pods(self) -> PodMaker:
+        priority_class = self.config.priority_class
+        with unless_denied():
+            if not priority_class and self.api.find(PRIORITY_CLASSES.path(name=PRIORITY_CLASS)):
+                priority_class = PRIORITY_CLASS
+        return PodMaker(self.config, self.run_id, self._like, priority_class)
+
+    @cached_property
+    def lease(self) -> Lease:
+        return Lease(self.api, self.namespace, self.config, self.run_id, self.pods, self.waiter)
+
+    @cached_property
+    def watch(self) -> PodWatch:
+        return PodWatch(self.api, self.namespace, self.config, self.run_id, self.waiter)
+
+    def inventory(self) -> Inventory:
+        config = self.config
+        notes = self.fleet.notes + (self._like.notes if self._like else [])
+        if config.device == "cpu":
+            notes.append("With `device: cpu` no GPU is used, so none is proven.")
+        if config.hf_token_secret:
+            notes.append(f"The pods get HF_TOKEN from the Secret {config.hf_token_secret}.")
+        return Inventory(
+            cluster=self.identity.name,
+            aliases=self.identity.aliases,
+            device="cpu" if config.device == "cpu" else "cuda",
+            nodes=[machine.node for machine in self.fleet.machines.values()],
+            shared_storage=bool(config.storage.path or config.storage.claim),
+            notes=notes,
+        )
+
+    def plan(self, nodes: Sequence[str]) -> Plan:
+        where = {"server": self.api.server, "namespace": self.namespace}
+        if not nodes:
+            return Plan(where=where)
+        machines = [self.fleet.machines[node] for node in nodes]
+        pods = [self.pods.worker(one, f"seatrial-{self.run_id}-{index}") for index, one in enumerate(machines, 1)]
+        problems = self._unmet_for(machines, pods) or _merged(self._refusals(machines, pods).values())
+        objects = [self.lease.job, *self._claim_templates(machines).values(), *pods]
+        actions = [f"Job {self.lease.job['metadata']['name']}, a lease that owns the rest and runs no pod"]
+        actions += [f"ResourceClaimTemplate {name}" for name in self._claim_templates(machines)]
+        shapes = Counter(_requests_in_words(pod) for pod in pods)
+        actions += [f"{count} Pod(s), one on each node, with {shape}" for shape, count in shapes.items()]
+        return Plan(where | {"image": self.pods.image}, actions, objects, problems)
+
+    def prepare(self, nodes: Sequence[str], image: str | None = None) -> dict[str, Finding]:
+        """To be called before any pod is made for these nodes. Returns why, for each that must not get one."""
+        machines = [self.fleet.machines[node] for node in nodes]
+        pods = [self.pods.worker(machine, f"seatrial-{self.run_id}-0", image) for machine in machines]
+        if self._unmet is None:
+            self._unmet = self._unmet_for(machines, pods)
+        if self._unmet:
+            raise FindingsError(*self._unmet)
+        self.lease.require()
+        for name, template in self._claim_templates(machines).items():
+            if name not in self._claim_templates_made and self._claim_template_kind:
+                self.api.create(self._claim_template_kind.path(self.namespace), self.lease.own(template))
+                self._claim_templates_made.add(name)
+        return self._refusals(machines, pods)
+
+    def hold(self, nodes: Sequence[str], profile: Profile) -> Mapping[str, Seat | Finding]:
+        failures = self.prepare(nodes, profile.image)
+        names = {node: f"seatrial-{self.run_id}-{next(self._serial)}" for node in nodes if node not in failures}
+        machines = self.fleet.machines
+        pods = [self.lease.own(self.pods.worker(machines[node], name, profile.image)) for node, name in names.items()]
+        self._workers |= names
+        asked, seats = time.monotonic(), {}
+        refused = dict(zip(names.values(), _each(self._create, pods), strict=True))
+        outcomes = {**refused, **self.watch.started([name for name, why in refused.items() if not why], asked)}
+        for node, name in names.items():
+            if isinstance(outcome := outcomes[name], Started):
+                seats[node] = self.seat(node, outcome.pod, outcome.waits, profile.image)
+            elif outcome:
+                failures[node] = _explain(outcome, node, name)
+        return {**seats, **{node: why for why in _merged(failures.values()) for node in why.involved}}
+
+    def seat(self, node: str, pod: Object, waits: Mapping[str, float], image: str | None = None) -> Seat:
+        path = self.pods.shared_path
+        shared_dir = str(PurePosixPath(path, f"seatrial-{self.run_id}")) if path else None
+        return Seat(pod["status"]["podIP"], shared_dir, self.pods.added_env(self.fleet.machines[node], image), waits)
+
+    def connect(self, node: str) -> Channel:
+        if not (name := self._workers.get(node)):
+            raise ConnectionError("it was released")
+        return self.attach(node, name)
+
+    def attach(self, node: str, pod: str, container: str = CONTAINER, root: str = WORKER_ROOT) -> Channel:
+        """A channel to the worker that serves in a pod. Raises FindingsError if the pod has ended."""
+        if trouble := ending(self.api.find(PODS.path(self.namespace, pod))):
+            self.lease.require()
+            raise FindingsError(_explain(trouble, node, pod))
+        return ExecChannel(self.api, self.namespace, pod, container, inline_command(self.pods.python, "attach", root))
+
+    def release(self, nodes: Sequence[str]) -> None:
+        """A pod that will not go is left for `close` to report, so that it cannot hide why it was released."""
+        if names := {self._workers.pop(node) for node in nodes if node in self._workers}:
+            _each(lambda name: self.api.delete(PODS.path(self.namespace, name)), names)
+            self.watch.gone(names)
+            self._released_at = time.monotonic()
+
+    def close(self) -> None:
+        if "lease" not in vars(self) or not self.lease.taken:
+            return
+        try:
+            remove_run(self.api, self.namespace, self.run_id)
+            left = self.watch.gone()
+        except FindingsError as error:
+            message = f"{error} The lease removes the run's pods within {self.config.lease_seconds} s."
+            raise FindingsError(finding("cleanup-failed", message, involved=self._workers)) from None
+        finally:
+            self.lease.stop_renewing()
+        if left:
+            message = f"Still terminating: {', '.join(pod['metadata']['name'] for pod in left[:5])}."
+            nodes = filter(None, (pod["spec"].get("nodeName") for pod in left))
+            raise FindingsError(finding("cleanup-failed", message, involved=nodes))
+
+    def clean(self, *, dry_run: bool = False) -> Iterable[str]:
+        return remove_dead_runs(self.api, self.namespace, self.config, self.waiter, dry_run=dry_run)
+
+    @cached_property
+    def _manifest(self) -> Like | None:
+        return read_manifest(self.config.like) if self.config.like and Path(self.config.like).is_absolute() else None
+
+    @cached_property
+    def _like(self) -> Like | None:
+        if self._manifest or not (like := self.config.like):
+            return self._manifest
+        return read_pod(self.api, pod_namespace(like) or self.namespace, like.rpartition("/")[2])
+
+    @cached_property
+    def _prerequisites(self) -> Prerequisites:
+        return Prerequisites(self.api, self.namespace)
+
+    @cached_property
+    def _claim_template_kind(self) -> Resource | None:
+        uses_dra = any(machine.offer.dra for machine in self.fleet.machines.values())
+        return self.api.resource(DRA_GROUP, "resourceclaimtemplates") if uses_dra else None
+
+    def _claim_templates(self, machines: Sequence[Machine]) -> dict[str, Object]:
+        kind = self._claim_template_kind
+        templates = [self.pods.claim_template(machine, kind.api_version) for machine in machines] if kind else []
+        return {template["metadata"]["name"]: template for template in templates if template}
+
+    def _unmet_for(self, machines: Sequence[Machine], pods: Sequence[Object]) -> list[Finding]:
+        kind = self._claim_template_kind
+        more = [("create", kind, None)] if kind and self._claim_templates(machines) else []
+        return self._prerequisites.unmet(self.lease.job, pods, self.config.queue, more)
+
+    def _refusals(self, machines: Sequence[Machine], pods: Sequence[Object]) -> dict[str, Finding]:
+        def refusal(machine: Machine, pod: Object) -> Finding | None:
+            node = machine.node
+            if machine.offer.mig and self.config.device != "cpu":
+                return finding("gpu-partitioned", "Its GPUs are split by MIG.", involved=[node.name])
+            if away := [why for why in node.problems if why.cause.startswith("node-") and why.involved]:
+                return away[0]
+            return self._prerequisites.victims(machine, pod)
+
+        found = _each(lambda pair: refusal(*pair), zip(machines, pods, strict=True))
+        return {why.involved[0]: why for why in found if why}
+
+    def _create(self, pod: Object) -> Trouble | None:
+        while True:
+            try:
+                self.api.create(PODS.path(self.namespace), pod)
+                return None
+            except ApiError as error:
+                cause = error.findings[0].cause
+                # A quota still counts pods for a moment after they have gone.
+                if cause != "quota-exceeded" or time.monotonic() - self._released_at > QUOTA_LAG_SECONDS:
+                    return Trouble(cause, error.message)
+                time.sleep(0.5)
+
+
+class EksTarget(KubernetesTarget):
+    """The same pods. The name is what turns on the checks that ask AWS."""
+
+
+def _each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        return list(threads.map(function, items))
+    finally:
+        threads.shutdown(cancel_futures=True)  # after Ctrl-C, no pod may be made behind the clean-up's back
+
+
+def _requests_in_words(pod: Object) -> str:
+    requests = dig(pod["spec"]["containers"][0], "resources", "requests", default={})
+    return ", ".join(f"{amount} {name}" for name, amount in requests.items())
+
+
+def _explain(trouble: Trouble, node: str, pod: str) -> Finding:
+    """Without the pod's name, one trouble reads the same on every node."""
+    return finding(trouble.cause, trouble.message.replace(pod, "seatrial-*"), involved=[node])
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    alike = defaultdict(list)
+    for found in findings:
+        alike[found.cause, found.message].append(found)
+    return [
+        same[0].model_copy(update={"involved": sorted(node for one in same for node in one.involved)})
+        for same in alike.values()
+    ]

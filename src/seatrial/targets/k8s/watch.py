@@ -1,0 +1,92 @@
+"""Follows a run's pods as they start and as they go, with one list request however many there are."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ...config import Config
+from ...waiting import Waiter
+from .api import Api, unless_denied
+from .pods import CONTAINER
+from .resources import EVENTS, PODS, RUN_LABEL, Object, dig
+from .trouble import Trouble, is_running, starting
+
+POLL_SECONDS = 0.25
+EVENT_SECONDS = 3
+GONE_SECONDS = 90
+
+
+@dataclass(frozen=True)
+class Started:
+    pod: Object
+    waits: dict[str, float]
+
+
+class PodWatch:
+    def __init__(self, api: Api, namespace: str, config: Config, run_id: str, waiter: Waiter) -> None:
+        self._api, self._namespace, self._config, self._waiter = api, namespace, config, waiter
+        self.selector = f"{RUN_LABEL}={run_id}"
+        self._troubled_since: dict[tuple[str, str, float], float] = {}
+        self._warnings: dict[str, list[Object]] = {}
+        self._warnings_read = 0.0
+
+    def pods(self) -> dict[str, Object]:
+        """Every pod of this run, by name."""
+        found = self._api.items(PODS.path(self._namespace), labelSelector=self.selector)
+        return {pod["metadata"]["name"]: pod for pod in found}
+
+    def trouble(self, name: str, pod: Object | None) -> tuple[Trouble, bool]:
+        """What a pod that is not running waits for, and whether it is time to give up. Ask at every poll."""
+        trouble, now = starting(pod, self._read_warnings().get(name, [])), time.monotonic()
+        since = self._troubled_since.setdefault((name, trouble.cause, trouble.patience), now)
+        return trouble, now - since >= trouble.patience * self._config.pending_seconds
+
+    def started(self, names: Collection[str], asked: float) -> Mapping[str, Started | Trouble]:
+        """Waits until each pod runs or cannot. `asked` is the monotonic time at which they were made."""
+        outcomes: dict[str, Started | Trouble] = {}
+        placed: dict[str, float] = {}
+        while len(outcomes) < len(names):
+            before = time.monotonic()
+            pods, now = self.pods(), time.monotonic()
+            for name in set(names) - outcomes.keys():
+                pod = pods.get(name)
+                if dig(pod, "spec", "nodeName"):
+                    placed.setdefault(name, now)
+                if pod and is_running(pod, CONTAINER) and dig(pod, "status", "podIP"):
+                    outcomes[name] = Started(
+                        pod, {"scheduling": placed[name] - asked, "image-pull": now - placed[name]}
+                    )
+                    continue
+                trouble, hopeless = self.trouble(name, pod)
+                if hopeless:
+                    outcomes[name] = trouble
+                elif now - asked > (seconds := self._config.timeouts.start):
+                    outcomes[name] = Trouble(
+                        trouble.cause, f"After {seconds:g} s (`timeouts.start`): {trouble.message}"
+                    )
+                else:
+                    self._waiter.show(f"waiting for {len(names) - len(outcomes)} pod(s): {trouble.message}")
+            if len(outcomes) < len(names):
+                time.sleep(max(POLL_SECONDS, now - before, min(2, (now - asked) / 30)))
+        return outcomes
+
+    def gone(self, names: Collection[str] | None = None, seconds: float = GONE_SECONDS) -> list[Object]:
+        """Waits for these pods, or all of the run's, to be gone. Returns those that are not."""
+        deadline = time.monotonic() + seconds
+        while True:
+            left = [pod for name, pod in self.pods().items() if names is None or name in names]
+            if not left or time.monotonic() > deadline:
+                return left
+            self._waiter.show(f"waiting for {len(left)} pod(s) to end")
+            time.sleep(POLL_SECONDS)
+
+    def _read_warnings(self) -> dict[str, list[Object]]:
+        if time.monotonic() - self._warnings_read > EVENT_SECONDS:
+            self._warnings = defaultdict(list)
+            with unless_denied():
+                about = "type=Warning,involvedObject.kind=Pod"
+                for event in self._api.items(EVENTS.path(self._namespace), fieldSelector=about):
+                    self._warnings[event["involvedObject"]["name"]].append(event)
+            self._warnings_read = time.monotonic()
+        return self._warnings
