@@ -33,7 +33,9 @@ def test_security_groups(trial: Trial, efa_fleet: Fleet, efa_security_groups: di
 
 
 @pytest.mark.check(level="quick", order=14)
-def test_subnets(trial: Trial, efa_fleet: Fleet, efa_node_groups: list[NodeGroup], subnet_zones: dict[str, str]) -> None:
+def test_subnets(
+    trial: Trial, efa_fleet: Fleet, efa_node_groups: list[NodeGroup], subnet_zones: dict[str, str]
+) -> None:
     """The subnets of each node group with EFA are in one zone, and nodes that train together are in one VPC."""
     trial.conclude(judge_subnets(efa_fleet, efa_node_groups, subnet_zones))
 

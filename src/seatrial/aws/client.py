@@ -58,10 +58,10 @@ class Aws:
             pages = self.client(action).get_paginator(_method(action)).paginate(**parameters)
             return [item for page in pages for item in page.get(key, [])]
 
-    def accepts(self, action: str, parameter: str) -> bool:
-        """Whether this boto3 is new enough to know the parameter."""
-        operation = self.client(action).meta.service_model.operation_model(action.partition(":")[2])
-        return parameter in operation.input_shape.members
+    def managed_too(self) -> Reply:
+        """DescribeInstances can hide Auto Mode's instances unless asked, which an older boto3 cannot do."""
+        operation = self.client("ec2:DescribeInstances").meta.service_model.operation_model("DescribeInstances")
+        return dict.fromkeys({"IncludeManagedResources"} & operation.input_shape.members.keys(), True)
 
     def _require_credentials(self) -> None:
         """In a thread, since a profile's credential_process has no deadline of its own."""

@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 THREADS = 8
 FILTER_VALUES, TOPOLOGY_IDS = 200, 100
-CLUSTER_NAMES = (r"arn:[\w-]+:eks:(?P<region>[\w-]+):\d+:cluster/(?P<name>.+)", r"(?:.*@)?(?P<name>.+)\.(?P<region>[\w-]+)\.eksctl\.io")
+CLUSTER_NAMES = (
+    r"arn:[\w-]+:eks:(?P<region>[\w-]+):\d+:cluster/(?P<name>.+)",
+    r"(?:.*@)?(?P<name>.+)\.(?P<region>[\w-]+)\.eksctl\.io",
+)
 
 
 def named_cluster(names: Iterable[str]) -> tuple[str | None, str | None]:
@@ -27,12 +30,9 @@ def region_of(zones: Iterable[str | None]) -> str | None:
 
 
 def read_instances(aws: Aws, ids: Iterable[str]) -> dict[str, Instance]:
-    action = "ec2:DescribeInstances"
-    # Auto Mode's instances are hidden unless asked for.
-    managed = {"IncludeManagedResources": True} if aws.accepts(action, "IncludeManagedResources") else {}
-
     def read(batch: list[str]) -> list[Instance]:
-        reservations = aws.items(action, "Reservations", Filters=where({"instance-id": batch}), **managed)
+        filters = where({"instance-id": batch})
+        reservations = aws.items("ec2:DescribeInstances", "Reservations", Filters=filters, **aws.managed_too())
         return [_instance(one) for reservation in reservations for one in reservation["Instances"]]
 
     return {one.id: one for one in _in_batches(read, ids, FILTER_VALUES)}
@@ -76,7 +76,9 @@ def read_node_groups(aws: Aws, cluster: str) -> list[NodeGroup]:
 def read_security_groups(aws: Aws, ids: Iterable[str]) -> dict[str, SecurityGroup]:
     def peers(rules: list[Reply]) -> list[str]:
         open_rules = [rule for rule in rules if rule["IpProtocol"] == "-1"]
-        return [pair["GroupId"] for rule in open_rules for pair in rule.get("UserIdGroupPairs", []) if "GroupId" in pair]
+        return [
+            pair["GroupId"] for rule in open_rules for pair in rule.get("UserIdGroupPairs", []) if "GroupId" in pair
+        ]
 
     def read(batch: list[str]) -> list[Reply]:
         return aws.items("ec2:DescribeSecurityGroups", "SecurityGroups", Filters=where({"group-id": batch}))

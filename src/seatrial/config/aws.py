@@ -10,4 +10,6 @@ class AwsKeys(Section):
     region: str | None = Field(None, description="By default, that of the nodes' zone.")
     profile: str | None = Field(None, description="The profile of ~/.aws/config. By default, boto3's own choice.")
     cluster: str | None = Field(None, description="The EKS cluster's name. By default, from the instances' tags.")
-    fsx: str | None = Field(None, description="The id of an FSx for Lustre. By default, the one behind `storage.claim`.")
+    fsx: str | None = Field(
+        None, description="The id of an FSx for Lustre. By default, the one behind `storage.claim`."
+    )

@@ -29,7 +29,9 @@ class Reader:
                 if serves in kinds and any(re.search(known["match"], name) for name in names):
                     placement = {key: spec[key] for key in ("nodeSelector", "affinity", "tolerations") if key in spec}
                     pods = _pods_of(self.api, daemons)
-                    plugins.append(DevicePlugin(name=_full_name(daemons), serves=serves, pods=pods, placement=placement))
+                    plugins.append(
+                        DevicePlugin(name=_full_name(daemons), serves=serves, pods=pods, placement=placement)
+                    )
         return plugins
 
     def node_marks(self, nodes: Sequence[str]) -> dict[str, NodeMarks]:
@@ -68,7 +70,9 @@ class Reader:
             return Claim(name=f"{self.namespace}/{name}", phase=None)
         phase = "Terminating" if dig(found, "metadata", "deletionTimestamp") else dig(found, "status", "phase")
         class_name = dig(found, "spec", "storageClassName")
-        storage_class = self.api.find(STORAGE_CLASSES.path(name=class_name)) if phase == "Pending" and class_name else None
+        storage_class = (
+            self.api.find(STORAGE_CLASSES.path(name=class_name)) if phase == "Pending" and class_name else None
+        )
         return Claim(
             name=f"{self.namespace}/{name}",
             phase=phase,
@@ -85,7 +89,9 @@ class Reader:
             return LustreVolume()
         # A static volume's handle may be any unique text, but its DNS name starts with the id.
         found = re.search(r"fs-[0-9a-f]{8,}", f"{dig(csi, 'volumeAttributes', 'dnsname')} {csi['volumeHandle']}")
-        return LustreVolume(file_system=found[0] if found else None, mount_name=dig(csi, "volumeAttributes", "mountname"))
+        return LustreVolume(
+            file_system=found[0] if found else None, mount_name=dig(csi, "volumeAttributes", "mountname")
+        )
 
 
 def _pods_of(api: Api, daemons: Object) -> dict[str, PluginPod]:

@@ -73,7 +73,10 @@ def _outcome(need: Need, plugins: Sequence[DevicePlugin], marks: Mapping[str, No
         plugin, pod = pods[0]
         return finding("device-plugin-not-ready", f"{plugin.name}: {pod.trouble}.", nodes=here, excerpt=pod.name)
     if not plugins and need.built_in:
-        message, action = f"The system's own {title} plugin offers no device.", "Read the node's console log, and replace it."
+        message, action = (
+            f"The system's own {title} plugin offers no device.",
+            "Read the node's console log, and replace it.",
+        )
         return finding("device-plugin-not-ready", message, nodes=here, action=action)
     if not plugins:
         return finding("device-plugin-missing", f"No DaemonSet is a {title} device plugin.", nodes=here)
@@ -84,4 +87,6 @@ def _outcome(need: Need, plugins: Sequence[DevicePlugin], marks: Mapping[str, No
     why = " and ".join(reasons) or "no taint or selector keeps it off, so its events should say why"
     # Something else offers the devices, or the count is stale.
     severity: Severity = "warn" if need.offered else "fail"
-    return finding("device-plugin-not-scheduled", f"{plugin.name} has no pod here: {why}.", nodes=here, severity=severity)
+    return finding(
+        "device-plugin-not-scheduled", f"{plugin.name} has no pod here: {why}.", nodes=here, severity=severity
+    )

@@ -77,7 +77,9 @@ def judge_topology(fleet: Fleet, topology: Topology) -> Judgement:
         strategy = topology.strategies.get(first.placement_group or "", "cluster")  # a shared group is not listed
         if len(spread.counts) > 1:
             message = f"The placement groups of {team} differ: {spread}."
-            findings.append(finding("placement-group-mismatch", message, nodes=spread.culprits, involved=spread.involved))
+            findings.append(
+                finding("placement-group-mismatch", message, nodes=spread.culprits, involved=spread.involved)
+            )
         elif strategy != "cluster":
             message = f"The strategy of {first.placement_group} is {strategy}, which keeps instances apart."
             findings.append(finding("placement-group-mismatch", message, involved=peers))
@@ -90,7 +92,9 @@ def judge_topology(fleet: Fleet, topology: Topology) -> Judgement:
             metrics.append(Metric(name="network_nodes", value=len(set(seen)), unit="", labels=labels, better="lower"))
         if len(paths) < len(peers):
             notes.append(f"{team}: EC2 gives the topology of {len(paths)} of {len(peers)} instances.")
-    rows = [{"node": node, "path": " / ".join(path)} for node, one in fleet.items() if (path := topology.paths.get(one.id))]
+    rows = [
+        {"node": node, "path": " / ".join(path)} for node, one in fleet.items() if (path := topology.paths.get(one.id))
+    ]
     return Judgement(findings=findings, metrics=metrics, notes=notes, details={"topology": rows})
 
 
@@ -116,5 +120,7 @@ def _closed(members: Mapping[Groups, list[str]], rules: Mapping[str, SecurityGro
         # One node's cards may have different groups, and each card talks to its like on the other nodes.
         if members[own] != members[peer] and (ways := lacking(own, peer)):
             message = f"No {ways} rule of {', '.join(own)} allows all traffic with {', '.join(peer)}."
-            findings.append(finding("efa-security-group", message, involved=members[own] + members[peer], severity="fail"))
+            findings.append(
+                finding("efa-security-group", message, involved=members[own] + members[peer], severity="fail")
+            )
     return findings
