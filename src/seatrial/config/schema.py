@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from ..parsers.slurm import expand_hosts
 from ..results import Fabric, Level
+from .aws import AwsKeys
 from .base import Names, Seconds, Section, Text
 from .kubernetes import KubernetesKeys
 from .provision import ProvisionKeys
@@ -63,5 +64,6 @@ class Config(KubernetesKeys, ProvisionKeys, WorkloadKeys):
     nodes: Nodes = Nodes()
     storage: Storage = Storage()
     timeouts: Timeouts = Timeouts()
+    aws: AwsKeys = AwsKeys()
     slurm: Slurm = Slurm()
     recovery: Recovery = Recovery()
