@@ -5,7 +5,7 @@ from seatrial.judges.provider import judge_provider
 from seatrial.trial import Trial
 
 
-@pytest.mark.check(needs=["fabric.allocatable", "fabric.rdma"], order=30)
+@pytest.mark.check(needs=["infra.security_groups", "fabric.allocatable", "fabric.rdma"], order=30)
 def test_provider(trial: Trial, allreduces: list[RankedJob]) -> None:
     """An all-reduce gives the right values, and every rank's log shows traffic between nodes on the expected fabric.
 

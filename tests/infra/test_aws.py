@@ -11,7 +11,10 @@ from seatrial.aws.read import named_cluster, read_instances, region_of
 from seatrial.judges.infra.ec2 import judge_security_groups, judge_subnets, judge_topology
 from seatrial.judges.infra.eks import judge_cluster, judge_file_system, judge_node_groups
 
-CHECKS = [f"infra.{name}" for name in "cluster node_groups efa_interfaces security_groups subnets topology fsx".split()]
+CHECKS = [
+    f"infra.{name}"
+    for name in ["cluster", "node_groups", "efa_interfaces", "security_groups", "subnets", "topology", "fsx"]
+]
 
 
 def found(outcome):

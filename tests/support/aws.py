@@ -10,12 +10,12 @@ import boto3
 import yaml
 from botocore.awsrequest import AWSResponse
 from botocore.validate import validate_parameters
-from support.fleet import node
-from support.runs import Outcome
 
 from seatrial import cli
 from seatrial.aws.client import Aws
 from seatrial.inventory import Inventory
+from support.fleet import node
+from support.runs import Outcome
 
 REGION, ZONE, OTHER_ZONE = "us-east-2", "us-east-2a", "us-east-2b"
 ROLE = "arn:aws:iam::123456789012:role/x"

@@ -96,20 +96,14 @@ def _quota(aws: Aws, kind: str, count: int) -> Quota:
 
 def _held(aws: Aws, prefixes: list[str]) -> list[tuple[str, int]]:
     """On-demand instances, and the unused part of reservations. Spot and Capacity Blocks have their own limits."""
-    filters = where({"instance-type": [f"{one}*" for one in prefixes], "instance-state-name": ["pending", "running"]})
-    launches = aws.items("ec2:DescribeInstances", "Reservations", Filters=filters, **aws.managed_too())
-    held = [
-        (one["InstanceType"], 1)
-        for launch in launches
-        for one in launch["Instances"]
-        if not one.get("InstanceLifecycle")
-    ]
-    active = aws.items("ec2:DescribeCapacityReservations", "CapacityReservations", Filters=where({"state": ["active"]}))
-    return held + [
-        (one["InstanceType"], one["AvailableInstanceCount"])
-        for one in active
-        if one["InstanceType"].startswith(tuple(prefixes)) and one.get("ReservationType") != "capacity-block"
-    ]
+    running, active = where({"instance-state-name": ["pending", "running"]}), where({"state": ["active"]})
+    launches = aws.items("ec2:DescribeInstances", "Reservations", Filters=running, **aws.managed_too())
+    instances = [one for launch in launches for one in launch["Instances"]]
+    held = [(one["InstanceType"], 1) for one in instances if not one.get("InstanceLifecycle")]
+    for one in aws.items("ec2:DescribeCapacityReservations", "CapacityReservations", Filters=active):
+        if one.get("ReservationType") != "capacity-block":
+            held.append((one["InstanceType"], one["AvailableInstanceCount"]))
+    return [(kind, number) for kind, number in held if kind.startswith(tuple(prefixes))]
 
 
 def _vcpus(aws: Aws, kinds: set[str]) -> dict[str, int]:
@@ -136,7 +130,8 @@ def _add_subnets(aws: Aws, region: Region, cluster: str | None) -> None:
 
 def _private_subnets(aws: Aws, vpc: str) -> list[Reply]:
     """A subnet is public if its route table, or else the VPC's main one, leads to an internet gateway."""
-    in_vpc, public = where({"vpc-id": [vpc]}), {}
+    in_vpc = where({"vpc-id": [vpc]})
+    public: dict[str, bool] = {}
     for routes in aws.items("ec2:DescribeRouteTables", "RouteTables", Filters=in_vpc):
         is_public = any(route.get("GatewayId", "").startswith("igw-") for route in routes["Routes"])
         public |= {"main" if one.get("Main") else one.get("SubnetId"): is_public for one in routes["Associations"]}

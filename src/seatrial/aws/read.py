@@ -128,7 +128,7 @@ def read_file_system(aws: Aws, id_: str) -> FileSystem:
         if error.code != "FileSystemNotFound":
             raise
         found = []
-    one = next(iter(found), {})
+    one: Reply = next(iter(found), {})
     return FileSystem(
         id=id_,
         lifecycle=one.get("Lifecycle"),
