@@ -32,6 +32,7 @@ rules:
     verbs: [get]
   # The volume behind the shared claim
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
   # Its UID names the cluster
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], resourceNames: [seatrial], verbs: [get]}

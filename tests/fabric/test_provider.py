@@ -7,7 +7,7 @@ from seatrial.evidence import Output, RankedJob
 from seatrial.judges.provider import judge_provider
 from seatrial.payloads.efa import read_counters
 
-DATA = Path(__file__).parents[1] / "DATADIR"
+DATA = Path(__file__).parents[1] / "diagnosis/data"
 BYTES = 2**24
 P5 = (DATA / "cases/ok-efa-direct-glued-lines/input.log").read_text()
 
@@ -70,6 +70,7 @@ def test_a_silent_rank_is_no_pass():
 
 def test_the_node_that_fell_back_to_sockets_is_named():
     log = own((DATA / "cases/efa-plugin-not-on-library-path/input.log").read_text(), "k2x7q:610:")
+    log = log.replace("2.26.5", "2.27.3")  # as on the healthy node
     assert blame(judge(rank(0), rank(1, log)))[0] == ("plugin-not-found", "fail", ["gpu-b"])
 
 

@@ -7,7 +7,7 @@ from support.fleet import blame, node
 
 from seatrial.aws import client as aws_client
 from seatrial.aws.model import Cluster, FileSystem, Instance, NodeGroup, SecurityGroup, Topology
-from seatrial.aws.read import named_cluster, read_instances, region_of
+from seatrial.aws.read import read_instances, region_of
 from seatrial.judges.infra.ec2 import judge_security_groups, judge_subnets, judge_topology
 from seatrial.judges.infra.eks import judge_cluster, judge_file_system, judge_node_groups
 
@@ -123,9 +123,7 @@ def test_without_credentials_nothing_hangs(moto, monkeypatch, tmp_path, settings
     assert "within" in str(caught.value) or not settings
 
 
-def test_names_give_the_cluster_and_region():
-    assert named_cluster(["x", "arn:aws-cn:eks:cn-north-1:123456789012:cluster/a-b"]) == ("a-b", "cn-north-1")
-    assert named_cluster(["me@corp@train.us-east-2.eksctl.io"]) == ("train", "us-east-2")
+def test_a_zone_gives_the_region():
     assert region_of([None, "us-gov-west-1a"]) == "us-gov-west-1"
     assert region_of(["us-east-1-atl-2a"]) == "us-east-1"
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
+import yaml
 from botocore.stub import ANY, Stubber
 from support.aws import OTHER_ZONE, REGION, ZONE, policy
 
@@ -155,3 +156,11 @@ def test_a_reservation_that_is_left_is_named(stubbed):
     stubbed.add_client_error("cancel_capacity_reservation", "UnauthorizedOperation")
     with pytest.raises(FindingsError, match=f"cr-1 .* {CANCEL}"):
         stubbed.probe()
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("iam", "Statement"), ("eksctl", "managedNodeGroups"), ("helm-efa", "tolerations")]
+)
+def test_manifests_prints_documents_that_parse(capsys, name, key):
+    assert cli.main(["manifests", name]) == 0
+    assert yaml.safe_load(capsys.readouterr().out)[key]

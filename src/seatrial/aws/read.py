@@ -13,16 +13,6 @@ T = TypeVar("T")
 
 THREADS = 8
 FILTER_VALUES, TOPOLOGY_IDS = 200, 100
-CLUSTER_NAMES = (
-    r"arn:[\w-]+:eks:(?P<region>[\w-]+):\d+:cluster/(?P<name>.+)",
-    r"(?:.*@)?(?P<name>.+)\.(?P<region>[\w-]+)\.eksctl\.io",
-)
-
-
-def named_cluster(names: Iterable[str]) -> tuple[str | None, str | None]:
-    """The cluster and region in a kubeconfig's names, as the AWS CLI or eksctl writes them."""
-    found = next((match for name in names for form in CLUSTER_NAMES if (match := re.fullmatch(form, name))), None)
-    return (found["name"], found["region"]) if found else (None, None)
 
 
 def region_of(zones: Iterable[str | None]) -> str | None:

@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "run the checks and write a report",
     "plan": "show what a run would take, and what would stop it, creating nothing",
     "clean": "remove what dead runs left on the cluster",
+    "capacity": "tell in which AWS zones an instance type can be launched",
     "manifests": "print the RBAC, the IAM policy and a reference cluster's config",
     "diagnose": "name the root cause, the node and the fix from any job's logs",
 }

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from ..aws.capacity import Region, survey
 from ..aws.client import Aws
 from ..aws.probe import AVAILABLE, probe
-from ..aws.read import named_cluster
 from ..config import load_config
 from ..errors import UsageError
 
@@ -38,11 +37,10 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("--count must be at least 1")
     if args.probe and not (args.yes or sys.stdin.isatty()):
         raise UsageError("--probe makes a reservation that is billed; with no terminal to ask on, add --yes")
-    given = args.cluster or config.aws.cluster or config.cluster
-    name, home = named_cluster([given or ""])
-    accounts = _accounts(args.regions or [], config.aws.region or home, config.aws.profile)
+    cluster = (args.cluster or config.aws.cluster or config.cluster or "").rpartition("/")[2]  # also from an ARN
+    accounts = _accounts(args.regions or [], config.aws.region, config.aws.profile)
     with ThreadPoolExecutor() as threads:
-        regions = list(threads.map(lambda aws: survey(aws, kind, args.count, name or given), accounts))
+        regions = list(threads.map(lambda aws: survey(aws, kind, args.count, cluster or None), accounts))
     if not args.json:
         print("\n".join(line for region in regions for line in _describe(region)), flush=True)
     zones = [(aws, zone) for aws, region in zip(accounts, regions, strict=True) for zone in region.suitable]

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
 
 from ..catalog import table
+from ..targets.k8s import KubernetesTarget
 from ..targets.k8s.api import Api
 from ..targets.k8s.resources import CLAIMS, DAEMON_SETS, DEPLOYMENTS, NODES, PODS, Object, Resource, condition, dig
 from .model import Claim, DevicePlugin, KubeRay, LustreVolume, NodeMarks, Operator, PluginPod
@@ -15,10 +15,9 @@ VOLUMES = Resource("v1", "persistentvolumes")
 NODE_GROUP_LABEL = "eks.amazonaws.com/nodegroup"
 
 
-@dataclass(frozen=True)
 class Reader:
-    api: Api
-    namespace: str
+    def __init__(self, target: KubernetesTarget) -> None:
+        self.target, self.api, self.namespace = target, target.api, target.namespace
 
     def device_plugins(self, kinds: Container[str]) -> list[DevicePlugin]:
         plugins = []
@@ -35,15 +34,8 @@ class Reader:
         return plugins
 
     def node_marks(self, nodes: Sequence[str]) -> dict[str, NodeMarks]:
-        wanted = set(nodes)
-
-        def keep(node: Object) -> tuple[str, NodeMarks] | None:
-            if (name := node["metadata"]["name"]) not in wanted:
-                return None
-            labels, taints = dig(node, "metadata", "labels", default={}), dig(node, "spec", "taints", default=[])
-            return name, NodeMarks(labels=labels, taints=taints)
-
-        return dict(self.api.items(NODES.path(), keep))
+        machines = self.target.fleet.machines
+        return {node: NodeMarks(labels=machines[node].labels, taints=machines[node].taints) for node in nodes}
 
     def count_node_group_members(self) -> Counter[str]:
         def keep(node: Object) -> str:

@@ -24,10 +24,10 @@ class Need:
 
 
 def plugin_needs(nodes: Sequence[Node], expected: Mapping[str, Expectation]) -> list[Need]:
-    """A node that is down has no ready pod of any kind, which is fabric.allocatable's finding."""
+    """A node that is down or leaving may have no ready pod, which is fabric.allocatable's finding."""
     needs = []
     for node in nodes:
-        if any(problem.cause == "node-unhealthy" and problem.severity == "fail" for problem in node.problems):
+        if any(problem.cause in ("node-unhealthy", "node-leaving") for problem in node.problems):
             continue
         offers = {"gpu": node.gpus > 0} if expected[node.name].gpus else {}
         if expected[node.name].fabric == "efa":
@@ -39,7 +39,7 @@ def plugin_needs(nodes: Sequence[Node], expected: Mapping[str, Expectation]) -> 
 
 
 def to_explain(needs: Sequence[Need], plugins: Sequence[DevicePlugin]) -> list[str]:
-    """The nodes on which a plugin has no pod. Only their labels and taints need to be read."""
+    """The nodes on which a plugin has no pod. Only their labels and taints are recorded."""
     absent = set()
     for need in needs:
         own = [plugin for plugin in plugins if plugin.serves == need.serves]
