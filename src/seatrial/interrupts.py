@@ -43,6 +43,8 @@ class Interrupts:
 
     @contextmanager
     def deadline(self) -> Iterator[None]:
+        if self.received:
+            raise KeyboardInterrupt  # an earlier check swallowed it
         left = self._ends - time.monotonic()
         if left <= 0:
             self._expire()

@@ -188,6 +188,8 @@ class Trial:
         self, purpose: str, choose: Callable[[list[str]], list[str]], minimum: int, profile: Profile | None
     ) -> list[str]:
         everyone, run = [node.name for node in self.inventory.nodes], self.result
+        if not self.config.nodes.names and len(everyone) < (self.config.nodes.count or 0):
+            raise Blocked(f"nodes.count is {self.config.nodes.count}, and there are {len(everyone)}")
 
         def collect() -> Roster:
             unreachable: dict[str, Finding] = {}

@@ -4,6 +4,7 @@ Each module has `add_arguments(parser)` and `main(args) -> int`.
 """
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -55,6 +56,7 @@ def _run_command(name: str, words: list[str]) -> int:
     if "--" in words and parser.get_default("passed_on") is not None:
         words, passed_on = words[: words.index("--")], words[words.index("--") + 1 :]
     args = parser.parse_intermixed_args(words, argparse.Namespace(passed_on=passed_on))
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(module.main(args))
     except UsageError as error:
@@ -66,3 +68,5 @@ def _run_command(name: str, words: list[str]) -> int:
         return 1
     except KeyboardInterrupt:
         return 2
+    finally:
+        signal.signal(signal.SIGTERM, before)

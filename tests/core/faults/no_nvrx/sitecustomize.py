@@ -1,0 +1,5 @@
+"""On a job's PYTHONPATH, hides NVRx."""
+
+import sys
+
+sys.modules["nvidia_resiliency_ext"] = None
