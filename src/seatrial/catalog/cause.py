@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -65,8 +65,8 @@ class Cause(BaseModel):
         return [data] if isinstance(data, str | dict) else data
 
 
-def read_causes(path: Path) -> dict[str, Cause]:
-    """The causes of one file. Any flaw in it is a UsageError that names the place."""
+def read_causes(path: Path, base: Mapping[str, Cause] | None = None) -> dict[str, Cause]:
+    """The causes of one file, whose keys go over those of `base`. Any flaw is a UsageError that names the place."""
     try:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(path.read_bytes())
         root = loader.get_single_node()
@@ -80,6 +80,8 @@ def read_causes(path: Path) -> dict[str, Cause]:
     for name, entry in entries.items():
         if names.count(name) > 1:
             raise UsageError(f"{path}: the cause {name} is defined twice")
+        if base and name in base and isinstance(entry, dict):
+            entry = base[name].model_dump() | entry
         try:
             found[str(name)] = Cause.model_validate(entry)
         except ValidationError as error:
@@ -88,10 +90,10 @@ def read_causes(path: Path) -> dict[str, Cause]:
     return found
 
 
-def merge_causes(paths: Iterable[Path]) -> dict[str, Cause]:
+def merge_causes(paths: Iterable[Path], base: Mapping[str, Cause] | None = None) -> dict[str, Cause]:
     merged: dict[str, Cause] = {}
     for path in paths:
-        found = read_causes(path)
+        found = read_causes(path, base)
         if twice := sorted(found.keys() & merged.keys()):
             raise UsageError(f"{path}: the cause {twice[0]} is defined in another file too")
         merged |= found
@@ -106,18 +108,19 @@ def shipped_causes() -> dict[str, Cause]:
 def causes(extra: Iterable[Path] = ()) -> dict[str, Cause]:
     """The user's causes, from `extra` and $SEATRIAL_CAUSES, then the shipped ones that they do not replace."""
     named = os.environ.get(USER_CAUSES_VARIABLE, "").split(os.pathsep)
-    return _with_users(tuple(dict.fromkeys([*extra, *(Path(name) for name in named if name)])))
+    return _with_users(tuple(dict.fromkeys(Path(name).absolute() for name in (*extra, *named) if name)))
 
 
 @cache
 def _with_users(paths: tuple[Path, ...]) -> dict[str, Cause]:
-    own = merge_causes(paths)
+    own = merge_causes(paths, shipped_causes())
     for name, cause in own.items():
         for signature in cause.signatures:
             for pattern in signature.patterns:
                 try:
-                    re.compile(pattern)
-                except re.error as error:
+                    if re.search(pattern, "", re.ASCII):
+                        raise UsageError(f"the cause {name}: {pattern!r} matches every line")
+                except (re.error, ValueError, OverflowError) as error:
                     raise UsageError(f"the cause {name}: {pattern!r} is no regular expression: {error}") from error
     return own | {name: cause for name, cause in shipped_causes().items() if name not in own}
 

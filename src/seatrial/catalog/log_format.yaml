@@ -19,8 +19,9 @@ facts:
   gpudirect-expected:
     - 'GPU Direct RDMA Disabled for HCA \d+ ''mlx'
     - 'Running on (?:p4de?\.24|p5e?n?\.48|p6[\w-]*\.\d+)xlarge platform'
+    - 'Running on P4de? platform'
   efa-intended:
-    - 'NET/OFI (?:Initializing|Using aws-ofi|Using transport|Configuring AWS|No eligible)'
+    - 'NET/OFI (?:Initializing|Using aws-ofi|Using transport|Configuring AWS|No eligible|Selected [Pp]rovider)'
     - 'NCCL WARN NET/OFI'
     - 'NCCL_NET(?:_PLUGIN)? set by environment to (?:AWS Libfabric|Libfabric|ofi|OFI|aws-ofi)'
     - '/opt/amazon/(?:efa|ofi-nccl)/'
@@ -81,6 +82,7 @@ harmless:
   - '(?:TUNER|PROFILER|ENV|GIN|RMA)/Plugin'
   - 'NCCL_OFI_TUNER is not available'
   - 'Not configuring NCCL_TUNER_PLUGIN'
+  - 'NET/OFI Could not find ncclGetVersion symbol'
   - 'Need to force simple protocol'
   - 'NVLS multicast support is not available'
   - 'gdrcopy_dl_hmem_init failed'

@@ -39,7 +39,7 @@ def odd_ones(values: Mapping[str, T]) -> set[str]:
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
-    ordered = [str(name) for name in names]
+    ordered = [str(name) or "an unnamed host" for name in names]
     more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + more
 
@@ -83,13 +83,13 @@ def _explains(root: Clue, clue: Clue, causes: Mapping[str, Cause]) -> bool:
 
 def _finding(clue: Clue, root: Clue, causes: Mapping[str, Cause]) -> Finding:
     """A consequence accuses no node that its root does not."""
-    cause, nodes = causes[clue.cause], clue.nodes & root.nodes
+    cause, nodes = causes[clue.cause], clue.nodes & root.nodes - {""}
     return Finding(
         cause=clue.cause,
         severity=clue.severity or cause.severity,
         confidence=clue.confidence,
         nodes=sorted(nodes),
-        involved=sorted((clue.involved | clue.nodes) - nodes),
+        involved=sorted((clue.involved | clue.nodes) - nodes - {""}),
         message=_UNPRINTABLE.sub(" ", clue.message or cause.summary),
         action=cause.action,
         evidence=list(dict.fromkeys(line.place for line in clue.lines))[:_MOST_CITED],

@@ -27,6 +27,10 @@ class Hosts:
         self._in_source: dict[Source, set[str]] = defaultdict(set)
         self._by_rank: dict[int, set[str]] = defaultdict(set)
         self._relays = {line.source for line in logs.lines if line.speaker.forwarded}
+        # Logs in which every host gives its name. A warning alone may come from the one host that is not at fault.
+        self._roll_called = {
+            line.source for name in ("address", "network", "started", "launcher-host") for line, _ in logs.facts(name)
+        }
         self._learn_names()
         self._learn_ranks()
 
@@ -52,7 +56,11 @@ class Hosts:
             return self.named(hint) or (None if source.host else hint)
         if speaker.forwarded or speaker.labels or source in self._relays:
             return None
-        return only(self._in_source.get(source) or filter(None, [self.named(source.origin) or source.origin]))
+        if source.origin:
+            return self.named(source.origin) or source.origin
+        if source in self._roll_called and (speaker.rank is None or not self._by_rank):
+            return only(self._in_source[source])
+        return None
 
     def named(self, name: str | None) -> str | None:
         """The node behind a host name, pod name or address, if the logs or the caller know it."""
@@ -115,7 +123,9 @@ class Hosts:
 
 
 def _labels(speaker: Speaker) -> tuple[str, ...]:
-    return (*speaker.labels, f"{speaker.tag}:") if speaker.tag else speaker.labels
+    """With their places, since two launchers, one inside the other, each number their tasks from 0."""
+    labels = (*speaker.labels, f"{speaker.tag}:") if speaker.tag else speaker.labels
+    return tuple(f"{place} {label}" for place, label in enumerate(labels))
 
 
 def _mend_headers(headers: Mapping[tuple[str, int], int]) -> dict[tuple[str, int], str]:

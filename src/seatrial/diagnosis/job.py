@@ -84,9 +84,13 @@ class Job:
         self.node_count = max((int(fact["nodes"]) for fact in sizes if "nodes" in fact), default=0)
 
     def process_of(self, line: Line) -> NcclProcess | None:
-        if line.speaker.pid is None:
+        """In an excerpt whose headers were all trimmed off, NCCL's lines count as one process of no known node."""
+        if line.speaker.pid is not None:
+            key = (self.hosts.of(line) or "", self.hosts.header_name(line.speaker), line.speaker.pid)
+        elif not self.logs.headers and re.search("NCCL (?:INFO|WARN) ", line.text):
+            key = (self.hosts.of(line) or "", "", 0)
+        else:
             return None
-        key = (self.hosts.of(line) or "", self.hosts.header_name(line.speaker), line.speaker.pid)
         if key not in self._processes:
             self._processes[key] = NcclProcess(*key, first=line)
         return self._processes[key]

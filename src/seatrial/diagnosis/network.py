@@ -20,6 +20,8 @@ def infer_fabric(job: Job) -> tuple[Fabric, str]:
         for process in job.processes:
             if process.network == fabric and process.deciding:
                 return fabric, f"{process.deciding.place} uses it"
+    if any(process.providers and not process.network for process in job.processes):
+        return "socket", "the plugin uses a provider that is not known"  # such as Slingshot's
     for fabric in fabrics:
         for line, _ in job.logs.facts(f"{fabric}-intended"):
             return fabric, f"{line.place} shows it set up"

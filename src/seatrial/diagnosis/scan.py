@@ -20,12 +20,15 @@ _CHANNEL = re.compile(
     rb"[^\w.-]([\w.-]{1,253}:\d{1,10}):\d+ \[\d+\] NCCL INFO [CR][^sv\n]{10,70}(s|v)e(?:nd)?\] via NET/"
     rb"([^/\n]{1,40})(?=/\d+(?:\(\d+\))?(/G|))"
 )
+_VIA_NET = re.compile(rb"via NET/")
 _NUMBERS = re.compile(r"0x[\da-f]+|\d+")
 _KINDS_PER_PROCESS = 12
 _KINDS_PER_LOG = 8192
 _SPEAKERS_PER_LOG = 16384
 _TRANSCRIPT_LINES = 100_000
 _REMEMBERED_BYTES = 16 << 20
+_REMEMBERED_WARNINGS = 200_000
+_FLOOD = 8
 _EXCERPT_LENGTH = 600
 
 
@@ -79,6 +82,7 @@ class _Scanner:
         self._tracebacks = Tracebacks()
         self._absorbed: dict[bytes, bytes] = {}
         self._absorbed_bytes = 0
+        self._warned: dict[int, int] = {}
         self._dense = False
 
     def read(self, block: bytes) -> None:
@@ -86,22 +90,34 @@ class _Scanner:
             return
         if self._number == 1 and _is_tagged(block):
             self._logs.tagged.add(self._source)
-        self._count_channels(block)
-        self._transcribe(block)
         examined, count = 0, block.count(b"\n")
-        if self._dense:  # blank the records that have been seen before, which can add nothing
+        self._count_channels(block, count)
+        self._transcribe(block)
+        if self._dense and self._absorbed:  # blank the records that have been seen before, which can add nothing
             lines, size = block.split(b"\n"), len(block)
             block = b"\n".join(map(self._absorbed.get, lines, lines))
             examined = count * (size - len(block)) // size
         for before, line in self._patterns.matcher.lines(block):
             examined += 1
-            self._read_line(line, self._number + before)
+            if not (self._dense and self._is_flood(line)):
+                self._read_line(line, self._number + before)
         self._dense = examined > count / 50
         self._number += count
 
     def finish(self) -> None:
         for number, speaker, text in self._tracebacks.unfinished():
             self._logs.add(Line(self._source, number, speaker, text[:_EXCERPT_LENGTH], {}, number, raised=True))
+
+    def _is_flood(self, line: bytes) -> bool:
+        """Whether this thread has printed this warning, apart from its numbers, many times already."""
+        head, found, warning = line.partition(b" NCCL WARN ")
+        if not found or len(line) > LONGEST_MESSAGE or warning.find(b"NCCL ") > 0:
+            return False
+        key = hash((head.rpartition(b" [")[0].rpartition(b" ")[2], warning.translate(None, b"0123456789abcdef")))
+        times = self._warned.get(key, 0)
+        if times < _FLOOD and len(self._warned) < _REMEMBERED_WARNINGS:
+            self._warned[key] = times + 1
+        return times == _FLOOD
 
     def _read_line(self, line: bytes, number: int) -> None:
         only_records = True
@@ -112,7 +128,7 @@ class _Scanner:
             for text in self._patterns.matcher.excerpts(message.text):
                 if matches := self._patterns.matcher.match(tag + text):
                     self._keep(message._replace(text=text), number, matches)
-        if only_records and self._dense and self._absorbed_bytes < _REMEMBERED_BYTES:
+        if only_records and self._dense and b" NCCL INFO " in line and self._absorbed_bytes < _REMEMBERED_BYTES:
             self._absorbed[line] = b""
             self._absorbed_bytes += len(line)
 
@@ -138,13 +154,14 @@ class _Scanner:
             kinds[kind] = Line(self._source, number, speaker, text[:_EXCERPT_LENGTH], matches, number, raised)
             self._logs.add(kinds[kind])
 
-    def _count_channels(self, block: bytes) -> None:
-        if b" via NET/" not in block:
+    def _count_channels(self, block: bytes, line_count: int) -> None:
+        if not (found := block.count(b"via NET/")):
             return
-        block = b"\n" + block
-        counts = Counter(_CHANNEL.findall(block))
+        sparse = found < 0.7 * line_count  # the pattern is slow on other lines, so weeding them out first pays
+        lines = b"\n".join(filter(_VIA_NET.search, block.split(b"\n"))) if sparse else block
+        counts = Counter(_CHANNEL.findall(b"\n" + lines))
         if not counts.keys() <= self._channels.keys():
-            self._locate_channels(block)
+            self._locate_channels(b"\n" + block)
         for key, count in counts.items():
             self._channels[key].count += count
 

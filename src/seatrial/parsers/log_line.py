@@ -42,9 +42,9 @@ _PREFIX = re.compile(
     | \((?P<ray>[^()]{{0,200}}?pid=\d+|raylet|autoscaler[^(),]*)(?:,\ ip=(?P<ip>[\w.:]+))?\)\ ?
     | \[rank(?P<rank>\d{{1,7}})\]:\ ?
     | \[[A-Za-z_]+\d+\]:
-    | \[[\w@.-]+,(?P<mpi>\d{{1,7}})\](?:\[(?P<mpi_host>{_NAME}):\d+\])?\ ?<std(?:out|err)>:
+    | \[[\w@.-]+,(?P<mpi>\d{{1,7}})\](?:\[(?P<mpi_host>{_NAME}):\d+\])?\ ?<std(?:out|err)>:\ ?
     | \ *(?P<task>(?:P\d+\ +)?\d{{1,6}}):(?:\ |$)
-    | (?P<compose>{_NAME})\ +\|\ (?=\S)
+    | (?P<compose>{_NAME})\ +\|[ ]
     | (?!(?:provider|nic|srun|slurmstepd|error|warning|libibverbs|nvidia[\w-]*):)
       (?P<tag>[a-z0-9][a-z0-9.-]{{0,252}}):(?:\ (?!Test\ )|$)
     """,
@@ -68,7 +68,7 @@ def messages(line: str) -> Iterator[Message]:
         return
     first, *redrawn = text.split("\r")
     yield from _records(speaker, first)
-    for inner in filter(None, redrawn):
+    for inner in filter(None, dict.fromkeys(redrawn)):
         yield from _records(*strip_prefixes(inner, speaker))
 
 
@@ -82,6 +82,8 @@ def strip_prefixes(line: str, speaker: Speaker = Speaker()) -> tuple[Speaker, st
         if prefix.lastgroup:
             speaker = _with_prefix(speaker, prefix)
             in_kernel = bool(prefix["uptime"])
+    if speaker.tag and (in_kernel or line.startswith("NVRM: ", at)):  # no program's name stands before these
+        speaker = speaker._replace(named=speaker.named or speaker.tag)
     return speaker, line[at:]
 
 

@@ -83,7 +83,7 @@ straggler-detector-deadlock:
   blames: nobody
   follows: [any]
   signatures:
-    - {match: '[Ss]traggler[ _]?[Dd]etect\w* (?:is )?(?:initiali[sz]ed|enabled|started)', also: 'DTensorPolicyWorker', until: 'Total step time|Training Results|stopping training early', confidence: suspected}
+    - {match: '[Ss]traggler[ _]?[Dd]etect\w* (?:is )?(?:initiali[sz]ed|enabled|started)', also: 'DTensorPolicyWorker|SETUP COMPLETE|===== Step \d', until: 'Total step time|Training Results|stopping training early', confidence: suspected}
 checkpoint-hang:
   summary: The log ends while a checkpoint is being saved. In NeMo RL 0.7.0 and earlier, every rank writes the tokenizer, which can hang on NFS.
   action: If the job has been silent for long, run `py-spy dump` on a worker. Upgrade NeMo RL, or save to a file system other than NFS.
@@ -105,7 +105,7 @@ nccl-cumem-disabled:
   order: 36
   blames: nobody
   signatures:
-    - {match: 'NCCL WARN Cuda failure (?:1 )?.invalid argument', also: 'NCCL_CUMEM_ENABLE(?:=| set by environment to )0|nemo_rl|VllmGenerationWorker|PolicyWorker', confidence: suspected}
+    - {match: 'NCCL WARN Cuda failure (?:1 )?.invalid argument', also: 'NCCL_CUMEM_ENABLE(?:=| set by environment to )0|nemo_rl|▶ Setting up|VllmGenerationWorker|PolicyWorker', confidence: suspected}
 nemo-setup-slow:
   severity: warn
   summary: NeMo RL took more than ten minutes to set up.
@@ -135,6 +135,7 @@ unrecognised-error:
     - 'Fatal Python error: (?!Aborted|Segmentation)'
     - 'error while loading shared libraries|symbol lookup error: '
     - ' Check failed: |: Assertion .{1,300} failed\.'
+    - 'Libfabric EFA provider has encountered an internal error'
     - 'Kernel panic - not syncing'
     - '(?:^|\] |: )(?:FATAL|CRITICAL|Fatal error)[: ]'
     - 'pyxis: (?:failed to import|container start failed|couldn''t start)'
@@ -166,7 +167,7 @@ heartbeat-timeout:
   action: Find the rank whose log stops first. If steps or checkpoints are only slow, raise --ft-rank-heartbeat-timeout.
   order: 82
   blames: nobody
-  follows: [collective-timeout]
+  follows: [any]
   signatures: ['Did not get (?:subsequent|initial) heartbeat']
 rendezvous-failed:
   summary: The ranks did not all meet at the start, or the job's rendezvous was closed.

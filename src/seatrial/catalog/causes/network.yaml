@@ -62,7 +62,7 @@ plugin-not-found:
       fallback: true
 libfabric-too-old-for-nccl:
   summary: This libfabric cannot register the GPU buffers that NCCL 2.19 and later allocate.
-  action: Upgrade to EFA installer 1.29.1 or later with its aws-ofi-nccl. Until then set NCCL_CUMEM_ENABLE=0.
+  action: Upgrade to EFA installer 1.29.1 or later with its aws-ofi-nccl. Until then set FI_EFA_SET_CUDA_SYNC_MEMOPS=0.
   order: 31
   signatures:
     - match: 'Unable to register memory \(type = 2\).{0,40}RC: -22'
@@ -168,8 +168,8 @@ roce-gid-index:
   order: 64
   blames: nobody
   signatures:
-    - {match: 'Got completion.{0,120}(?:with error 12,|status=(?:\w+\()?12\b).{0,200}localGid:? ?fe80:', confidence: suspected, unless: 'NET/IB ?: Using \[0\]\w+:\d/IB'}
-    - {match: 'ibv_modify_qp failed with.{0,20}(?:No such device|Network is unreachable|No data available|Invalid argument|Connection timed out)', confidence: suspected, unless: 'NET/IB ?: Using \[0\]\w+:\d/IB'}
+    - {match: 'Got completion.{0,120}(?:with error 12,|status=(?:\w+\()?12\b).{0,200}localGid:? ?fe80:', confidence: suspected, unless: 'NET/IB ?: Using \[0\](?:=\{\[0\] )?\w+:\d/IB'}
+    - {match: 'ibv_modify_qp failed with.{0,20}(?:No such device|Network is unreachable|No data available|Invalid argument|Connection timed out)', confidence: suspected, unless: 'NET/IB ?: Using \[0\](?:=\{\[0\] )?\w+:\d/IB'}
 ib-link-down:
   summary: An InfiniBand or RoCE port went down or failed while in use.
   action: Check `ibstat` and the port's error counters on the named node, then its cable and switch port.
@@ -181,7 +181,7 @@ ib-retry-exceeded:
   action: Check that the peer was alive, then both ports' error counters, and run ib_write_bw between the two. On a congested fabric raise NCCL_IB_TIMEOUT.
   order: 65
   blames: link
-  follows: [roce-gid-index, ib-link-down, pcie-acs-enabled, process-killed, process-crashed, gpu-fallen-off-bus, gpu-uncorrectable-ecc, gpu-reset-required, nvlink-fatal, gpu-out-of-memory, host-out-of-memory, cuda-error, job-cancelled, node-lost, unrecognised-error]
+  follows: [roce-gid-index, ib-link-down, pcie-acs-enabled, process-killed, process-crashed, gpu-fallen-off-bus, gpu-uncorrectable-ecc, gpu-reset-required, nvlink-fatal, gpu-out-of-memory, host-out-of-memory, cuda-error, package-missing, job-cancelled, node-lost, unrecognised-error]
   signatures:
     - 'Got completion(?: from peer (?P<peer>[\w.:-]+))?.{0,60}(?:with error 12,|status=(?:\w+\()?12\b)'
 
@@ -261,7 +261,8 @@ memlock-too-low:
     - 'Call to ibv_(?:reg_mr\w*|reg_dmabuf_mr|create_cq|create_qp) failed with (?:error )?(?:12 )?Cannot allocate memory'
     - 'RLIMIT_MEMLOCK is \d+ bytes'
     - {match: 'Call to ibv_(?:reg_mr|create_cq|create_qp) failed(?! with)', confidence: suspected}
-    - {match: 'NET/OFI .{0,20}(?:Unable to|Couldn''t) register memory.{0,80}RC: -12', confidence: suspected}
+    - {match: 'NET/OFI .{0,20}(?:register memory|enable endpoint).{0,80}RC: -?12,', confidence: suspected}
+    - {match: 'Libfabric error: \(-12\) Cannot allocate memory', confidence: suspected}
 data-corruption:
   summary: A collective returned wrong values.
   action: Stop training on these nodes. Halve the node list until the error follows one node, then check its ECC counters and Xids. Try NCCL_PROTO=Simple to rule out a protocol.
