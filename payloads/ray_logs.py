@@ -1,4 +1,4 @@
-"""Writes Ray's worker and driver logs to stdout as a tar stream. It runs by `python -c` in someone's pod, and only reads.
+"""Writes Ray's worker and driver logs to stdout as a tar stream. It runs by `python -c` in someone's pod.
 
 Arguments: the time before which a file belongs to an earlier job, and the job's submission id, or `*`.
 """

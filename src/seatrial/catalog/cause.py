@@ -108,7 +108,8 @@ def shipped_causes() -> dict[str, Cause]:
 def causes(extra: Iterable[Path] = ()) -> dict[str, Cause]:
     """The user's causes, from `extra` and $SEATRIAL_CAUSES, then the shipped ones that they do not replace."""
     named = os.environ.get(USER_CAUSES_VARIABLE, "").split(os.pathsep)
-    return _with_users(tuple(dict.fromkeys(Path(name).absolute() for name in (*extra, *named) if name)))
+    paths = [*extra, *map(Path, filter(None, named))]
+    return _with_users(tuple(dict.fromkeys(path.absolute() for path in paths)))
 
 
 @cache

@@ -21,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=get_args(Fabric),
         help="what traffic between nodes must use (ib covers RoCE); inferred if left out",
     )
+    parser.add_argument("--job", metavar="NAMESPACE/NAME", help="fetch the logs of this Kubernetes job or pod")
+    parser.add_argument("--context", help="the kubeconfig's context, for --job")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument(
         "--causes", action="append", default=[], type=Path, metavar="FILE", help="a YAML file of your own causes"
@@ -28,19 +30,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    catalog = causes(args.causes)
-    if not args.files and (sys.stdin is None or sys.stdin.isatty()):
-        raise UsageError("name a log file or a folder, or pipe a log in")
-    result = diagnose(find_sources(args.files or ["-"]), args.fabric, catalog=catalog)
-    text = json.dumps(result.model_dump(exclude={"processes"}), indent=2) if args.json else _in_words(result)
+    result = _diagnose(args)
+    text = (
+        json.dumps(result.model_dump(exclude={"processes", "printout"}), indent=2) if args.json else _in_words(result)
+    )
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "replace").decode(encoding))
     return 0 if result.verdict == "pass" else 1
 
 
+def _diagnose(args: argparse.Namespace) -> Diagnosis:
+    catalog, sources = causes(args.causes), find_sources(args.files)
+    if args.job is not None:
+        from ..diagnosis.kubernetes_job import diagnose_job
+        from ..targets.k8s.api import Api
+
+        return diagnose_job(Api(args.context), args.job, args.fabric, catalog, sources)
+    if not args.files and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("name a log file, a folder or a --job, or pipe a log in")
+    return diagnose(sources if args.files else find_sources(["-"]), args.fabric, catalog=catalog)
+
+
 def _in_words(result: Diagnosis) -> str:
     expected = f" (expected {result.fabric})" if result.fabric else ""
     head = f"Verdict:   {result.verdict.upper()}\nTransport: {result.transport or 'not shown'}{expected}"
+    if result.instances:
+        head += "\nInstances: " + ", ".join(f"{node} is {instance}" for node, instance in result.instances.items())
     findings = [f"{finding.severity.upper()} {describe(finding)}" for finding in result.findings]
     notes = "\n".join(f"Note: {note}" for note in result.notes)
     return printable("\n\n".join(filter(None, [head, *findings, notes])))

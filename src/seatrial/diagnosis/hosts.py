@@ -56,8 +56,6 @@ class Hosts:
             return self.named(hint) or (None if source.host else hint)
         if speaker.forwarded or speaker.labels or source in self._relays:
             return None
-        if source.origin:
-            return self.named(source.origin) or source.origin
         if source in self._roll_called and (speaker.rank is None or not self._by_rank):
             return only(self._in_source[source])
         return None

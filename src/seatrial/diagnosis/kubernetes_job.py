@@ -32,6 +32,7 @@ from .source import Source
 RAY_JOBS = Resource("ray.io/v1", "rayjobs")
 SIDE_BY_SIDE = 8
 SILENCE_SECONDS = 60
+PATIENCE_SECONDS = 10  # the logs of a dead node give server errors for good, and must not hold up the rest
 MOST_INSTANCES = 16
 _REFERENCE = re.compile(r"([a-z0-9-]+)/(?:([A-Za-z]+)/)?([a-z0-9][a-z0-9.-]*)")
 _NCCL_HOST = re.compile(r"^(?:\S*: ?)?([\w.-]{1,253}):\d+:\d+ \[\d+\] NCCL INFO Using network", re.MULTILINE)
@@ -49,6 +50,7 @@ def diagnose_job(
 ) -> Diagnosis:
     """`reference` is NAMESPACE/NAME or NAMESPACE/KIND/NAME. `more` are other logs of the job, such as a dmesg."""
     job = find_job(api, reference)
+    api.patience = PATIENCE_SECONDS
     with tempfile.TemporaryDirectory(prefix="seatrial-") as folder, contextlib.ExitStack() as cleanup:
         pool = ThreadPoolExecutor(SIDE_BY_SIDE)
         cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
@@ -60,7 +62,11 @@ def diagnose_job(
             yield from _statuses(api, job)
             yield from more
 
-        result = diagnose(sources(), fabric, aliases=_aliases(job.pods), catalog=catalog, known=_not_started(job.pods))
+        result = diagnose(sources(), fabric, aliases=_aliases(job.pods), catalog=catalog)
+    if waiting := _not_started(job.pods):
+        failures = sum(found.severity == "fail" for found in result.findings)
+        result.findings[failures:failures] = waiting
+        result.verdict = "fail" if failures else "unknown"
     _name_instances(api, result)
     result.notes.append(f"Read {len(job.pods)} pod(s): {listed(_name(pod) for pod in job.pods)}.")
     return result
@@ -111,7 +117,9 @@ def _name(pod: Object) -> str:
 
 
 def _containers(pod: Object) -> list[Object]:
-    return [one for key in ("initContainerStatuses", "containerStatuses") for one in dig(pod, "status", key, default=[])]
+    return [
+        one for key in ("initContainerStatuses", "containerStatuses") for one in dig(pod, "status", key, default=[])
+    ]
 
 
 def _own_node(pod: Object, text: str = "") -> str | None:
@@ -232,7 +240,12 @@ def _aliases(pods: list[Object]) -> dict[str, str]:
     nodes: dict[str | None, set[str]] = defaultdict(set)
     for pod in pods:
         if node := dig(pod, "spec", "nodeName"):
-            for alias in (_name(pod), dig(pod, "spec", "hostname"), dig(pod, "status", "podIP"), node.partition(".")[0]):
+            for alias in (
+                _name(pod),
+                dig(pod, "spec", "hostname"),
+                dig(pod, "status", "podIP"),
+                node.partition(".")[0],
+            ):
                 nodes[alias].add(node)
     return {alias: node for alias, found in nodes.items() if alias and (node := only(found))}
 
@@ -241,5 +254,6 @@ def _name_instances(api: Api, result: Diagnosis) -> None:
     named = dict.fromkeys(node for found in result.findings for node in found.nodes or found.involved)
     for node in list(named)[:MOST_INSTANCES]:
         with contextlib.suppress(ApiError):
-            if provider := dig(api.find(NODES.path(name=node)), "spec", "providerID"):
-                result.instances[node] = provider.rpartition("/")[2]
+            for item in api.items(NODES.path(), fieldSelector=f"metadata.name={node}"):  # seatrial's role cannot `get`
+                if provider := dig(item, "spec", "providerID"):
+                    result.instances[node] = provider.rpartition("/")[2]

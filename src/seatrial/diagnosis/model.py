@@ -28,4 +28,5 @@ class Diagnosis(Judgement):
     verdict: Verdict
     transport: Transport | None = Field(default=None, description="`none`: no network came up. Null: not shown.")
     fabric: Fabric | None = Field(default=None, description="The fabric that was expected, given or inferred.")
+    instances: dict[str, str] = Field(default={}, description="The cloud instance of each node that is named.")
     processes: list[Process] = Field(default=[], description="One for each NCCL or RCCL process.")

@@ -40,7 +40,7 @@ def judge_fallbacks(job: Job, hits: list[Hit], causes: Mapping[str, Cause], fabr
     elif unexplained and not mixed:
         clues.append(_about(unexplained, "socket-fallback", f"on TCP sockets, not {FABRIC_NAMES[fabric]}"))
     if mixed and slow:
-        clues.append(_about(slow, "transport-mismatch", "on TCP sockets while the others are not"))
+        clues.append(_about(slow, "transport-mismatch", "on TCP sockets, unlike the others"))
     if other := [process for process in job.processes if process.network in {"efa", "ib"} - {fabric}]:
         clue = _about(other, "wrong-fabric", f"on {other[0].network}, not {FABRIC_NAMES[fabric]}")
         if fabric != "socket" or not mixed:

@@ -21,8 +21,6 @@ class Source:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     host: str | None = None
     """The node of every line, whatever host name the line carries, except those that Ray forwards from elsewhere."""
-    origin: str | None = None
-    """The host of the lines that name none."""
 
     @classmethod
     def from_text(cls, name: str, text: str, host: str | None = None) -> "Source":

@@ -150,6 +150,7 @@ process-killed:
     - {match: 'Signal 9 \(SIGKILL\) received by PID (?P<pid>\d{1,10})', unless: 'failed \(exitcode: '}
     - {match: 'srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: Killed', unless: 'CANCELLED AT |srun: Terminating|srun: Job step aborted'}
     - 'on node (?P<host>[\w.-]+) exited on signal 9 '
+    - {match: 'The container exited with code 137 ', unless: 'death signal|Watchdog caught|The pod was evicted', confidence: suspected}
     - 'DataLoader worker \(pid \d+\) is killed by signal: Killed'
 process-crashed:
   summary: A process crashed in native code.
@@ -161,6 +162,7 @@ process-crashed:
     - 'failed \(exitcode: -(?:4|6|7|8|11)\)(?: local_rank: \d+ \(pid: (?P<pid>\d{1,10})\))?'
     - 'srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: (?:Segmentation|Aborted|Bus error|Illegal)'
     - 'on node (?P<host>[\w.-]+) exited on signal (?:4|6|7|8|11) '
+    - 'The container exited with code 139 '
     - 'Segmentation fault|Bus error|(?:Aborted|Illegal instruction) +\(core dumped\)|Fatal Python error: Aborted|\*\*\* SIG(?:SEGV|ABRT|BUS) received'
 heartbeat-timeout:
   summary: NVRx stopped ranks that sent no heartbeat. Healthy ranks block on a hung one, so this does not show which hung.
@@ -203,4 +205,4 @@ error-passed-on:
     - 'terminate called (?:after|without)|watchdog thread terminated with exception|To avoid data inconsistency, we are taking'
     - 'Got completion.{0,120}(?:with error 5,|status=(?:\w+\()?5\b)'
     - 'NCCL WARN .{0,30}(?:Failed to execute operation|Socket recv failed while polling|Error encountered progressing|socket progress error|communicator encountered a fatal error|Could not receive type from|commReclaim|commDestroySync)'
-    - 'The container exited with code '
+    - 'The container exited with code |The pod failed: '
