@@ -108,7 +108,10 @@ def _nvrx_score(take_step: Callable[[], object], device: Any) -> dict[str, Any]:
         for _ in range(PROFILED_STEPS):
             with detector.detection_section("step"):
                 take_step()
-        score = float(detector.generate_report().gpu_relative_perf_scores.get(dist.get_rank(), math.nan))
+        try:
+            score = float(detector.generate_report().gpu_relative_perf_scores.get(dist.get_rank(), math.nan))
+        except (AttributeError, TypeError, ValueError) as error:  # its interface changes between versions
+            return {"nvrx_score": None, "no_nvrx": f"{type(error).__name__}: {error}"}
     return {"nvrx_score": score} if score > 0 else {"nvrx_score": None, "no_nvrx": "NVRx saw no kernels"}
 
 

@@ -23,7 +23,8 @@ OBJECT_STORE_BYTES = 100 * 2**20
 
 def drive(plan: dict[str, Any], packages: tuple[str, ...] = ("transformers",)) -> list[str] | None:
     """Returns on the head only, connected as the driver, with the Ray node of each rank if the ranks need pinning."""
-    if missing := [name for name in ("ray", "torch", *packages) if util.find_spec(name) is None]:
+    needed = ("ray", "torch", *(packages if plan["ranks"] else ()))
+    if missing := [name for name in needed if util.find_spec(name) is None]:
         raise Unmet("package-missing", f"{sys.executable} cannot import {', '.join(missing)}")
     if "pods" in plan:
         return _drive_pods(plan)

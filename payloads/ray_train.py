@@ -11,7 +11,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from .runtime import Unmet, collect_garbage_rarely, emit, flush, job_dir, start_laps
+from .runtime import Unmet, collect_garbage_rarely, emit, flush, job_dir, start_laps, use_added_packages
 
 Train = Callable[[dict[str, Any]], object]
 
@@ -49,6 +49,7 @@ def fit(
 def _rank(train: Train, args: dict[str, Any]) -> None:
     start_laps()
     collect_garbage_rarely()
+    use_added_packages()
     # Ray would forward a rank's output to the driver, and drop the lines that look alike.
     log = os.open(job_dir() / "log", os.O_WRONLY | os.O_APPEND)
     os.dup2(log, 1)

@@ -17,3 +17,7 @@ class FindingsError(Exception):
 
 class Blocked(Exception):
     """A check cannot run, because of what a lower layer found or for want of nodes."""
+
+
+class Skipped(Exception):
+    """The check does not apply here."""

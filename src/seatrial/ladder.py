@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .catalog import finding
-from .errors import Blocked, FindingsError
+from .errors import Blocked, FindingsError, Skipped
 from .files import safe_name
 from .results import CheckResult, Finding, Level, Status, status_of
 from .trial import Trial
@@ -30,10 +30,6 @@ class Check:
         # A team's own checks run once the fabric is known, while every node still has its worker.
         layer = LAYERS.index(suite) if suite in LAYERS else LAYERS.index("fabric") + 0.5
         return self.level != "quick", layer, self.order
-
-
-class Skipped(Exception):
-    """The check does not apply here."""
 
 
 class Ladder:

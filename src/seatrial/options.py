@@ -27,6 +27,7 @@ OPTIONS = (
     Option("--nodes", "nodes.names", "check these nodes only", "A,B"),
     Option("--idle-only", "idle_only", "take nodes with a GPU in use out of the scope"),
     Option("--strict", "strict", "fail on warnings", pytest_flag="--seatrial-strict"),
+    Option("--ray-cluster", "ray_cluster", "check this existing RayCluster, and make no pod", "NAME"),
     Option("--context", "context", "the kubeconfig's context", "NAME"),
 )
 

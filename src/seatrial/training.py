@@ -5,9 +5,11 @@ from typing import Any
 
 from .catalog import table
 from .errors import FindingsError
+from .evidence import Output
 from .judges.fsdp import TrainingJob
 from .judges.jobs import about, failures
 from .judges.model_size import refusal
+from .kuberay.route import has_kuberay
 from .provision import provision
 from .trial import Trial
 from .worker.job import Task
@@ -32,15 +34,30 @@ class Training:
         }
 
     def groups(self) -> list[list[str]]:
-        return self._trial.groups()
+        # On KubeRay, plain workers would only be started to be released.
+        return self._trial.groups(None) if has_kuberay(self._trial) else self._trial.groups()
 
     def run(self, name: str, groups: Sequence[Sequence[str]], **changes: Any) -> list[TrainingJob]:
         """One job in each group. Another `name` makes other jobs."""
         trial, args = self._trial, self._args | changes
         ranked = [trial.ranks(group) for group in groups]
-        return trial.record(
-            name, list[TrainingJob], lambda: self._in_workers(name, ranked, args), groups=ranked, **args
-        )
+
+        def collect() -> list[TrainingJob]:
+            if has_kuberay(trial):
+                return [self._on_kuberay(name, ranks, args) for ranks in ranked]
+            return self._in_workers(name, ranked, args)
+
+        return trial.record(name, list[TrainingJob], collect, groups=ranked, **args)
+
+    def _on_kuberay(self, name: str, ranks: dict[str, int], args: dict[str, Any]) -> TrainingJob:
+        from .kuberay.cluster import open_cluster
+
+        trial = self._trial
+        with open_cluster(trial, ranks) as cluster:
+            tasks = cluster.tasks(trial, "fsdp", self._prepared(cluster.ranks, args))
+            job = trial.run(name, tasks, trial.config.timeouts.job, grace=GRACE_SECONDS)
+        route = f"the RayCluster {cluster.name}, whose head and workers were ready"
+        return self._job(job.outputs, cluster.ranks, args, route=route)
 
     def _in_workers(self, name: str, groups: list[dict[str, int]], args: dict[str, Any]) -> list[TrainingJob]:
         trial, tasks = self._trial, []
@@ -52,9 +69,8 @@ class Training:
     def _prepared(self, ranks: dict[str, int], args: dict[str, Any]) -> dict[str, Any]:
         """The payload's arguments, once the nodes have the model and it is known to fit them."""
         trial, args = self._trial, {**args, "world": sum(ranks.values())}
-        if not args["shape"]:
-            provision(trial, list(ranks), ["transformers"], args["model"])
-        elif args["device"] == "cpu":
+        provision(trial, list(ranks), ["transformers"], None if args["shape"] else args["model"])
+        if args["shape"] and args["device"] == "cpu":
             return args
         job = trial.run(
             "model-size", [Task(next(iter(ranks)), "model_size", args, warm=True)], trial.config.timeouts.job
@@ -66,6 +82,6 @@ class Training:
         return {**args, "parameters": sizes[0]["parameters"]}
 
     @staticmethod
-    def _job(outputs: Any, ranks: dict[str, int], args: dict[str, Any], **more: str) -> TrainingJob:
+    def _job(outputs: list[Output], ranks: dict[str, int], args: dict[str, Any], **more: str) -> TrainingJob:
         described = {key: args[key] for key in ("device", "model", "strategy", "steps")}
         return TrainingJob(outputs=outputs, ranks=ranks, **described, **more)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from .catalog import finding
 from .config import Config
-from .errors import Blocked, FindingsError
+from .errors import Blocked, FindingsError, Skipped
 from .evidence import Job
 from .expectations import Expectation, expect
 from .files import safe_name
@@ -188,6 +188,8 @@ class Trial:
         self, purpose: str, choose: Callable[[list[str]], list[str]], minimum: int, profile: Profile | None
     ) -> list[str]:
         everyone, run = [node.name for node in self.inventory.nodes], self.result
+        if profile and self.config.ray_cluster:
+            raise Skipped(f"the RayCluster {self.config.ray_cluster} holds the GPUs")
         if not self.config.nodes.names and len(everyone) < (self.config.nodes.count or 0):
             raise Blocked(f"nodes.count is {self.config.nodes.count}, and there are {len(everyone)}")
 

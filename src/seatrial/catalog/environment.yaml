@@ -26,10 +26,12 @@ ray:
   # Each would cost processes and imports that a short job does not use.
   RAY_TRAIN_ENABLE_PREEMPTION_WATCHER: "0"
   RAY_TRAIN_METRICS_ENABLED: "0"
-# For a cluster that is started inside the workers.
-private_ray:
-  # Ray Train's processes each have an environment of their own, so they never use one that was started ahead.
+# Ray Train's processes each have an environment of their own, so they never use one that was started ahead.
+ray_train_only: &ray_train_only
   RAY_enable_worker_prestart: "0"
   RAY_prestart_worker_first_driver: "0"
+# For a cluster that is started inside the workers.
+private_ray:
+  <<: *ray_train_only
   RAY_preload_python_modules: seatrial_payloads.ray_preload
   RAY_enable_metrics_collection: "0"

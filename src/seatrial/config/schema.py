@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ..parsers.slurm import expand_hosts
 from ..results import Fabric, Level
 from .aws import AwsKeys
 from .base import Names, Seconds, Section, Text
+from .kuberay import KubeRayKeys
 from .kubernetes import KubernetesKeys
 from .provision import ProvisionKeys
 from .recovery import Recovery
@@ -49,7 +50,7 @@ class Timeouts(Section):
     job: Seconds = Field(1800, description="Seconds for one training or evaluation job.")
 
 
-class Config(KubernetesKeys, ProvisionKeys, WorkloadKeys):
+class Config(KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
     target: TargetName = Field("local", description="Where the checks run.")
     cluster: str | None = Field(None, description="Refuse any cluster but this one.")
     level: Level = Field("standard", description="How much to run.")
@@ -67,3 +68,9 @@ class Config(KubernetesKeys, ProvisionKeys, WorkloadKeys):
     aws: AwsKeys = AwsKeys()
     slurm: Slurm = Slurm()
     recovery: Recovery = Recovery()
+
+    @model_validator(mode="after")
+    def _ray_cluster_is_on_kubernetes(self) -> "Config":
+        if self.ray_cluster and self.target not in ("k8s", "eks"):
+            raise ValueError(f"ray_cluster needs the target k8s or eks, not {self.target}")
+        return self

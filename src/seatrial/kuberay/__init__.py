@@ -1,1 +1,1 @@
-"""RayClusters and RayJobs. Only `model` may be imported without the Kubernetes client."""
+"""RayClusters and RayJobs. Only `model` and `route` may be imported without the Kubernetes client."""

@@ -14,8 +14,10 @@ _CLASSES = {
     "eks": "k8s:EksTarget",
     "slurm": "slurm:SlurmTarget",
 }
+_EXISTING_RAY_CLUSTER = "seatrial.kuberay.existing:ExistingRayCluster"
 
 
 def make_target(config: Config, run_id: str, waiter: Waiter) -> Target:
-    target: Target = resolve_name(f"{__name__}.{_CLASSES[config.target]}")(config, run_id, waiter)
+    name = _EXISTING_RAY_CLUSTER if config.ray_cluster else f"{__name__}.{_CLASSES[config.target]}"
+    target: Target = resolve_name(name)(config, run_id, waiter)
     return target

@@ -25,6 +25,7 @@ class Pool:
     def __init__(self, target: Target, config: Config) -> None:
         self.added_env: dict[str, set[str]] = {}
         self.spent: dict[str, dict[str, float]] = {}  # seconds of each start-up phase that a node's worker has had
+        self.work_left_by: str | None = None  # a node on which pods that are no workers used the shared folder
         self._target, self._config = target, config
         self._workers: dict[str, Worker] = {}
         self._threads = ThreadPoolExecutor(THREADS)
@@ -75,6 +76,9 @@ class Pool:
     def close(self) -> None:
         """Ends every job, removes the run's files from shared storage, and gives all nodes back."""
         try:
+            if self.work_left_by and not (self._workers or self._config.storage.keep):
+                with contextlib.suppress(FindingsError):
+                    self.acquire([self.work_left_by])
             workers = list(self._workers.values())
             self.each(lambda worker: self._try(worker, "end_jobs"), workers)
             if not self._config.storage.keep:
