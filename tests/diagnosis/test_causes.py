@@ -23,6 +23,7 @@ FALLBACKS = [
     ("efa", "efa-device-missing", warn(1, "NET/OFI Couldn't find any optimal provider") + OFI_FAILED),
     ("efa", "plugin-init-failed", warn(1, "NET/OFI Creating new endpoint for domain 0x7 failed") + OFI_FAILED),
     ("efa", "gpudirect-unavailable", warn(1, "NET/OFI GDR disabled on GDR-supported instance type p5") + OFI_FAILED),
+    ("efa", "plugin-init-failed", info(1, "NET/OFI Selected Provider is efa (found 32 nics)")),
     ("efa", "transport-mismatch", ""),
     ("ib", "libibverbs-missing", warn(1, "Failed to open libibverbs.so[.1]")),
     ("ib", "ib-device-open-failed", warn(1, "Call to ibv_open_device failed") + NO_DEVICE),

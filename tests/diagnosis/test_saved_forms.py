@@ -56,6 +56,8 @@ ENCODINGS = {
     "compose": prefixed("trainer-1  | "),
     "docker-json": each_line(go_json),
     "fluent-json": each_line(lambda line: json.dumps({"time": 1, "record": {"message": line}}).replace("/", "\\/")),
+    "cloudwatch": lambda log: json.dumps({"events": [{"message": line} for line in log.splitlines()]}),
+    "unknown-prefix": prefixed("  | 1732779731 | "),
     "progress-bars": each_line(lambda line: f" 10%|#   | 1/10 [00:01<00:09]\r{line}"),
     "blank-lines": lambda log: "$ cat job.log\n\n" + log.replace("\n", "\n\n"),
 }

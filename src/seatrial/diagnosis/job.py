@@ -11,7 +11,8 @@ from .logs import Channels, Line, Logs
 from .model import Network, Process, Transport
 
 Kind = TypeVar("Kind", bound=str)
-_WORST_FIRST: tuple[Network | None, ...] = ("socket", "tcp", None, "ib", "efa")
+# A name that is not known comes last: beside a known one, it is a line that was cut.
+_WORST_FIRST: tuple[Network | None, ...] = ("socket", "tcp", "ib", "efa", None)
 
 
 def classify(name: str, kinds: Mapping[Kind, str]) -> Kind | None:

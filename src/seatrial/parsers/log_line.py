@@ -50,6 +50,7 @@ _PREFIX = re.compile(
     """,
     re.VERBOSE,
 )
+_KERNEL_HOST = re.compile(rf"{_CLOCK}[\dZ:+-]{{0,6}} ({_NAME}) kernel: ")
 _RECORD = re.compile(r":(\d{1,10}):\d{1,10} \[-?\d{1,3}\] (?=.{0,400}?NCCL (?:INFO|WARN|TRACE))")
 _HOST_BACKWARDS = re.compile(r"[\w.-]{1,253}", re.ASCII)
 _MESSAGE_KEYS = ("log", "message", "MESSAGE", "msg", "textPayload", "@message", "line", "text", "body", "content")
@@ -59,12 +60,13 @@ _HOST_KEYS = ("pod_name", "pod", "_HOSTNAME", "hostname", "host", "node_name", "
 def messages(line: str) -> Iterator[Message]:
     """A line holds several messages where a shipper wrapped them, or where they lost the newline between them."""
     speaker, text = strip_prefixes(line)
-    if text.startswith("{") and (shipped := _unwrap(text)):
-        text, host, stream = shipped
-        if label := host or stream:
-            speaker = speaker._replace(labels=(*speaker.labels, label), named=host or speaker.named)
-        for inner in re.split(r"[\r\n]+", text):
-            yield from _records(*strip_prefixes(inner, speaker))
+    if text.startswith(("{", "[{")) and (shipped := _unwrap(text)):
+        for record in shipped:
+            host, sender = _field(record, _HOST_KEYS), speaker
+            if label := host or _field(record, ("logStreamName",)):
+                sender = speaker._replace(labels=(*speaker.labels, label), named=host or speaker.named)
+            for inner in re.split(r"[\r\n]+", _field(record, _MESSAGE_KEYS) or ""):
+                yield from _records(*strip_prefixes(inner, sender))
         return
     first, *redrawn = text.split("\r")
     yield from _records(speaker, first)
@@ -82,7 +84,9 @@ def strip_prefixes(line: str, speaker: Speaker = Speaker()) -> tuple[Speaker, st
         if prefix.lastgroup:
             speaker = _with_prefix(speaker, prefix)
             in_kernel = bool(prefix["uptime"])
-    if speaker.tag and (in_kernel or line.startswith("NVRM: ", at)):  # no program's name stands before these
+    if " kernel: " in line and (syslog := _KERNEL_HOST.search(line, at, at + 400)):  # behind an unknown prefix
+        speaker = speaker._replace(labels=(*speaker.labels, syslog[1]), named=syslog[1])
+    elif speaker.tag and (in_kernel or line.startswith("NVRM: ", at)):  # no program's name stands before these
         speaker = speaker._replace(named=speaker.named or speaker.tag)
     return speaker, line[at:]
 
@@ -116,14 +120,15 @@ def _records(speaker: Speaker, text: str) -> Iterator[Message]:
     yield Message(current, text[start:].rstrip(), starts_line)
 
 
-def _unwrap(text: str) -> tuple[str, str | None, str | None] | None:
-    """The message, host and stream of a log shipper's JSON record."""
+def _unwrap(text: str) -> list[dict[str, Any]]:
+    """A log shipper's records: one JSON object, a list of them, or CloudWatch's `events`."""
     try:
-        record = json.loads(text.rstrip(", \r"), strict=False)
+        value = json.loads(text.rstrip(", \r"), strict=False)
     except (ValueError, RecursionError):
-        return None
-    message = _field(record, _MESSAGE_KEYS)
-    return None if message is None else (message, _field(record, _HOST_KEYS), _field(record, ("logStreamName",)))
+        return []
+    many = value.get("events") if isinstance(value, dict) else value
+    records = many if isinstance(many, list) else [value]
+    return [record for record in records if isinstance(record, dict) and _field(record, _MESSAGE_KEYS) is not None]
 
 
 def _field(record: dict[str, Any], keys: tuple[str, ...]) -> str | None:

@@ -105,7 +105,7 @@ cuda-driver-mismatch:
   signatures:
     - '(?:(?P<host>[\w.-]+): Test CUDA failure \S+ .)?CUDA driver version is insufficient for CUDA runtime'
     - 'RuntimeError: The NVIDIA driver on your system is too old'
-    - 'Driver/library version mismatch|system has unsupported display driver / cuda driver combination'
+    - 'NVRM: API mismatch|Driver/library version mismatch|system has unsupported display driver / cuda driver combination'
 gpu-out-of-memory:
   summary: A GPU ran out of memory.
   action: Check with nvidia-smi that no other process holds the GPU. Then lower the batch size or sequence length, or shard further.

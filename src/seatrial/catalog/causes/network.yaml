@@ -24,7 +24,7 @@ non-efa-provider:
   action: Check that `fi_info -p efa` lists a device in the container, and unset FI_PROVIDER or set it to efa.
   order: 41
   signatures:
-    - {match: 'Selected [Pp]rovider is (?!efa)\w', fabric: efa, fallback: true}
+    - {match: 'Selected [Pp]rovider is (?!efa)\w{3}', fabric: efa, fallback: true}
 efa-device-missing:
   summary: Libfabric sees no EFA device.
   action: Request vpc.amazonaws.com/efa in the pod, or pass /dev/infiniband to the container. If `fi_info -p efa` fails on the node too, launch it with EFA interfaces and the efa driver.
@@ -45,6 +45,7 @@ plugin-init-failed:
       fabric: efa
       fallback: true
     - {match: 'Failed to initialize NET plugin (?:AWS Libfabric|Libfabric|OFI)', fabric: efa, fallback: true}
+    - {match: 'Selected [Pp]rovider is efa', also: 'Using network Socket', unless: 'NCCL_NET set by environment to Socket', fabric: efa, fallback: true, confidence: suspected}
     - {match: 'NET/Plugin.{0,300}(?:libhwloc|libefa|libibverbs|librdmacm)\.so[.\d]*: cannot open', fabric: efa, fallback: true}
     - {match: 'NET/Plugin.{0,200}libnccl-net.{0,200}(?:undefined symbol|version .{1,40} not found)', fabric: efa, fallback: true}
 plugin-not-found:
