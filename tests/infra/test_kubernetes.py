@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 from support.fleet import blame, node
@@ -7,6 +8,7 @@ from seatrial.catalog import finding, table
 from seatrial.config import Config
 from seatrial.expectations import expect
 from seatrial.infra.model import Claim, DevicePlugin, KubeRay, NodeMarks, Operator, PluginPod
+from seatrial.infra.read import Reader
 from seatrial.infra.scheduling import unselected, untolerated
 from seatrial.inventory import Inventory
 from seatrial.judges.infra.device_plugins import judge_device_plugins, plugin_needs, to_explain
@@ -129,3 +131,32 @@ def test_drift_is_judged_within_a_type(kernels, found):
     nodes = [node(f"n{index}", versions={"kernel": kernel}) for index, kernel in enumerate(kernels)]
     nodes.append(node("other", "p5.48xlarge", versions={"kernel": "9"}))
     assert blame(judge_drift(nodes, expected(nodes))) == found
+
+
+@pytest.mark.parametrize(
+    ("status", "taints", "lists_pods"),
+    [
+        ({}, [], False),
+        ({"numberReady": 1999}, [], True),
+        ({"numberReady": 0, "desiredNumberScheduled": 0}, [], True),
+        ({"observedGeneration": 1}, [], True),
+        ({}, [TAINT], True),
+    ],
+    ids=["settled", "one not ready", "0 of 0", "stale", "tainted"],
+)
+def test_pods_are_listed_only_when_the_daemonset_leaves_doubt(status, taints, lists_pods):
+    daemons = {
+        "metadata": {"name": "nvidia-device-plugin", "namespace": "n", "generation": 2},
+        "spec": {"template": {"spec": {"containers": []}}},
+        "status": {"observedGeneration": 2, "numberReady": 2000, "desiredNumberScheduled": 2000} | status,
+    }
+    asked = []
+
+    def items(path, *_, **__):
+        asked.append(path.rpartition("/")[2])
+        return [daemons] if path.endswith("daemonsets") else []
+
+    machines = {f"n{index}": SimpleNamespace(labels={}, taints=taints * (index == 7)) for index in range(2000)}
+    target = SimpleNamespace(api=SimpleNamespace(items=items), namespace="n", fleet=SimpleNamespace(machines=machines))
+    (found,) = Reader(target).device_plugins(["gpu"])
+    assert (asked, len(found.pods)) == ((["daemonsets", "pods"], 0) if lists_pods else (["daemonsets"], 2000))

@@ -9,6 +9,7 @@ from ..targets.k8s import KubernetesTarget
 from ..targets.k8s.api import Api
 from ..targets.k8s.resources import CLAIMS, DAEMON_SETS, DEPLOYMENTS, NODES, PODS, Object, Resource, condition, dig
 from .model import Claim, DevicePlugin, KubeRay, LustreVolume, NodeMarks, Operator, PluginPod
+from .scheduling import selects_by_field, unselected, untolerated
 
 STORAGE_CLASSES = Resource("storage.k8s.io/v1", "storageclasses")
 VOLUMES = Resource("v1", "persistentvolumes")
@@ -27,7 +28,7 @@ class Reader:
             for serves, known in table("addons")["device_plugins"].items():
                 if serves in kinds and any(re.search(known["match"], name) for name in names):
                     placement = {key: spec[key] for key in ("nodeSelector", "affinity", "tolerations") if key in spec}
-                    pods = _pods_of(self.api, daemons)
+                    pods = self._settled_pods(daemons, placement) or _pods_of(self.api, daemons)
                     plugins.append(
                         DevicePlugin(name=_full_name(daemons), serves=serves, pods=pods, placement=placement)
                     )
@@ -84,6 +85,19 @@ class Reader:
         return LustreVolume(
             file_system=found[0] if found else None, mount_name=dig(csi, "volumeAttributes", "mountname")
         )
+
+    def _settled_pods(self, daemons: Object, placement: Object) -> dict[str, PluginPod]:
+        """If all its pods are ready, each node that it selects has one. Listing thousands would take seconds."""
+        status, marks = daemons.get("status", {}), self.node_marks(list(self.target.fleet.machines))
+        selected = [node for node, own in marks.items() if not unselected(placement, own)]
+        settled = (
+            status.get("observedGeneration") == daemons["metadata"]["generation"]
+            and status.get("numberReady") == status.get("desiredNumberScheduled", 0) >= len(selected)
+            and not selects_by_field(placement)
+            # A pod from before a taint may still run there.
+            and not any(untolerated(placement, marks[node]) for node in selected)
+        )
+        return dict.fromkeys(selected if settled else [], PluginPod(name=_full_name(daemons)))
 
 
 def _pods_of(api: Api, daemons: Object) -> dict[str, PluginPod]:

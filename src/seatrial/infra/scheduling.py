@@ -12,9 +12,9 @@ def unselected(placement: Spec, node: NodeMarks) -> str | None:
     for key, value in placement.get("nodeSelector", {}).items():
         if node.labels.get(key) != value:
             return f"its nodeSelector asks for {key}={value}"
-    affinity = placement.get("affinity", {}).get("nodeAffinity", {})
-    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", [])
-    misses = [[rule for rule in term.get("matchExpressions", []) if not _holds(rule, node)] for term in terms]
+    misses = [
+        [rule for rule in term.get("matchExpressions", []) if not _holds(rule, node)] for term in _terms(placement)
+    ]
     if not misses or not all(misses):
         return None
     rule = min(misses, key=lambda rules: (len(rules), rules[0]["key"] not in node.labels))[0]
@@ -32,6 +32,16 @@ def untolerated(placement: Spec, node: NodeMarks) -> str | None:
             value = f"={taint['value']}" if taint.get("value") else ""
             return f"it does not tolerate the taint {taint['key']}{value}:{taint['effect']}"
     return None
+
+
+def selects_by_field(placement: Spec) -> bool:
+    """Such rules are not applied here."""
+    return any("matchFields" in term for term in _terms(placement))
+
+
+def _terms(placement: Spec) -> list[Spec]:
+    affinity = placement.get("affinity", {}).get("nodeAffinity", {})
+    return list(affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", []))
 
 
 def _holds(rule: Spec, node: NodeMarks) -> bool:
