@@ -39,6 +39,7 @@ def states(k8s):
     return sorted("ready" if one["ready"] else dig(one, "state", "waiting", "reason", default="") for one in statuses)
 
 
+@pytest.mark.extended
 def test_a_healthy_cluster_passes(k8s, make, tmp_path):
     for name in ("nvidia-device-plugin", "aws-efa-k8s-device-plugin"):
         make(DAEMON_SETS.path(k8s.name), name, spec=workload(name))
