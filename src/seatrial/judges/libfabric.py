@@ -12,6 +12,8 @@ from .common import device_shortage
 from .jobs import sources
 
 NO_DATA = -61
+# Only NO_DATA says that there is no device: fi_getinfo also fails for want of memory or permission.
+UNPROVEN = ("unrecognised-error", "efa-device-missing")
 
 
 def judge_fi_info(peers: Sequence[Output], expected: Expectation, provider: str) -> Judgement:
@@ -45,7 +47,7 @@ def _count(output: Output, provider: str) -> int | Finding:
     if info.error == NO_DATA or (info.entries and seen["exit_code"] == 0):
         return count
     known = diagnose(sources([output]), require_evidence=False).findings
-    if found := next((one for one in known if one.severity == "fail" and one.cause != "unrecognised-error"), None):
+    if found := next((one for one in known if one.severity == "fail" and one.cause not in UNPROVEN), None):
         return found
     message = f"fi_info listed no devices that can be counted (exit code {seen['exit_code']})."
     last_line = next(iter(seen["devices"].strip().splitlines()[-1:]), None)
