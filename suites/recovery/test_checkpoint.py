@@ -9,7 +9,7 @@ from seatrial.trial import Trial
 
 
 @pytest.mark.slow
-@pytest.mark.check(needs=["fabric.provider"], level="full", order=20)
+@pytest.mark.check(needs=["fabric.provider", "infra.storage"], level="full", order=20)
 def test_checkpoint(trial: Trial, checkpoint_jobs: tuple[dict[str, RankedJob], list[Gap]]) -> None:
     """Every way of saving gives back what was saved, although training went on. Their costs give the best interval."""
     jobs, gaps = checkpoint_jobs

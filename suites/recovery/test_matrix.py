@@ -6,7 +6,7 @@ from seatrial.trial import Trial
 
 
 @pytest.mark.slow
-@pytest.mark.check(needs=["fabric.provider"], level="full", order=30)
+@pytest.mark.check(needs=["fabric.provider", "infra.storage"], level="full", order=30)
 def test_matrix(trial: Trial, drill_matrix: Matrix) -> None:
     """Under every restart mechanism, a job survives every fault, and ends exactly as an undisturbed one does."""
     trial.conclude(judge_matrix(drill_matrix, trial.config.recovery))

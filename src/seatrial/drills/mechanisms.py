@@ -7,6 +7,8 @@ from dataclasses import replace
 from ..catalog import table
 from ..config.recovery import MechanismName
 from ..evidence import Event, Job, Output
+from ..kuberay.model import RayJobPlan
+from ..kuberay.route import has_kuberay
 from ..trial import Trial
 from ..worker.job import Running, Task
 from ..worker.launch import launcher_tasks, ray_tasks, readdressed
@@ -100,6 +102,8 @@ def under_ray_train(trial: Trial, plan: DrillPlan) -> Drill:
 
 def under_scheduler(trial: Trial, plan: DrillPlan) -> Drill:
     """When any rank fails, every worker is given back, and the job starts again in new ones."""
+    if has_kuberay(trial):
+        return _under_ray_job(trial, plan)
     conductor, outputs = Conductor(trial, plan), list[Output]()
     for attempt in range(plan.restarts + 1):
         if attempt:
@@ -110,6 +114,37 @@ def under_scheduler(trial: Trial, plan: DrillPlan) -> Drill:
         if job.ok or conductor.gave_up or not any(Job(outputs=outputs).find("fault")):
             break
     return conductor.result(outputs, finished=job.ok, by="new workers from the target")
+
+
+def _under_ray_job(trial: Trial, plan: DrillPlan) -> Drill:
+    """KubeRay does the same for a RayJob, up to its `backoffLimit`."""
+    from ..kuberay.job import LiveJob, run_ray_job
+
+    conductor, deleted = Conductor(trial, plan), dict[int, Callable[[], bool]]()
+
+    def watch(live: LiveJob) -> None:
+        events = [event for _, event in live.events]
+        if conductor.stuck(events):
+            live.give_up()
+        for fault in conductor.losses_due(events):
+            if fault["at"] not in deleted:
+                deleted[fault["at"]] = live.delete_pod(fault["node"])
+        for fault in plan.faults:
+            if fault.node and fault.step in deleted.keys() - conductor.removed.keys() and deleted[fault.step]():
+                conductor.removed[fault.step] = fault.node
+
+    job = RayJobPlan(
+        "drill-scheduler",
+        list(plan.ranks),
+        payload="drill.ray_train",
+        args={**plan.args, "collective_seconds": plan.args["hang_seconds"], "restarts": 0},
+        env=table("drills")["environment"]["every_drill"],
+        retries=plan.restarts,
+    )
+    run = run_ray_job(trial, job, conductor.seconds, watch)
+    # A pod's spool ends with the pod. The driver's output says how the attempt ended.
+    spools = [spool.model_copy(update={"stopped": True}) for attempt in run.attempts for spool in attempt.spools]
+    return conductor.result(spools + run.outputs, finished=run.succeeded, by="a RayJob's backoffLimit")
 
 
 def _launchers(trial: Trial, plan: DrillPlan, restarts: int) -> list[Task]:

@@ -102,8 +102,15 @@ class LiveJob:
             return None, str(error)
         return channel.finish(EXEC_SECONDS)
 
-    def delete_pod(self, node: str) -> None:
-        self._target.api.delete(PODS.path(self._target.namespace, self._pod(node)), grace=1)
+    def delete_pod(self, node: str) -> Callable[[], bool]:
+        """Returns at once, with a way to ask whether the pod is gone."""
+        path = PODS.path(self._target.namespace, self._pod(node))
+        self._target.api.delete(path, grace=1)
+        return lambda: not self._target.api.find(path)
+
+    def give_up(self) -> None:
+        """Makes the next poll the last, as if the job had timed out."""
+        self._timeout = 0
 
     def poll(self) -> bool:
         """Whether the job goes on."""
