@@ -126,9 +126,9 @@ def _under_ray_job(trial: Trial, plan: DrillPlan) -> Drill:
         events = [event for _, event in live.events]
         if conductor.stuck(events):
             live.give_up()
-        for fault in conductor.losses_due(events):
-            if fault["at"] not in deleted:
-                deleted[fault["at"]] = live.delete_pod(fault["node"])
+        for due in conductor.losses_due(events):
+            if due["at"] not in deleted:
+                deleted[due["at"]] = live.delete_pod(due["node"])
         for fault in plan.faults:
             if fault.node and fault.step in deleted.keys() - conductor.removed.keys() and deleted[fault.step]():
                 conductor.removed[fault.step] = fault.node
