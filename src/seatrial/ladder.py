@@ -10,6 +10,7 @@ from .errors import Blocked, FindingsError, Skipped
 from .files import safe_name
 from .results import CheckResult, Finding, Level, Status, status_of
 from .trial import Trial
+from .waivers import apply_waivers
 
 LAYERS = ("infra", "gpu", "fabric", "training", "grpo", "recovery", "evaluation")
 
@@ -74,6 +75,7 @@ class Ladder:
             findings += self._explain(check, error)
             # Whatever stopped it, the check did not prove what it is for.
             status, reason = "unknown", None
+        findings = apply_waivers(findings, trial.config.waivers, trial.result.started.date())
         result = CheckResult(
             **{**dict(judgement), "findings": findings},
             id=check.id,
@@ -83,6 +85,7 @@ class Ladder:
             reason=reason,
             nodes=trial.covered,
         )
+        result = trial.recorder.redactor.model(result)
         trial.excluded |= {node for found in findings if found.severity == "fail" for node in found.nodes}
         self._results[check.id] = trial.result.checks[self._places[check.id]] = result
         return result

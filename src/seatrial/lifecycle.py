@@ -1,24 +1,34 @@
 """A run from start to end: its folder, its clean-up, and its reports."""
 
+import json
+import math
+import os
 import time
 from datetime import datetime, timezone
 from importlib.metadata import version
 
 from .catalog import finding
 from .config import Config
-from .errors import FindingsError
+from .errors import FindingsError, UsageError
 from .recorder import Recorder
+from .redaction import Redactor, mask_variables
+from .replay import Replay
 from .report import write_reports
 from .report.progress import Progress
 from .report.text import summary
 from .results import Run, verdict_of
-from .store import create_run_folder, new_run_id
+from .store import CONFIG_FILE, create_run_folder, new_run_id
 from .trial import Trial
 from .waiting import Waiter
+from .waivers import require_known_causes
+
+SAVE_EVERY_SECONDS = 2
 
 
 class Lifecycle:
-    def __init__(self, config: Config, progress: Progress, left_out: list[str]) -> None:
+    def __init__(self, config: Config, progress: Progress, left_out: list[str], replay: Replay | None = None) -> None:
+        require_known_causes(config.waivers)
+        self._replay, self._saved_at = replay, -math.inf
         self._progress, self._clock = progress, time.monotonic()
         self._unwritten: OSError | None = None
         started = datetime.now(timezone.utc)
@@ -32,7 +42,15 @@ class Lifecycle:
             left_out=left_out,
         )
         self.folder = create_run_folder(config.report_dir, self.run.run_id)
-        self.trial = Trial(config, self.run, Recorder(self.folder), Waiter(progress.show))
+        if replay:
+            replay.fill(self.run, self.folder)
+        settings = config.model_dump(mode="json", exclude_unset=True)
+        recorder = Recorder(self.folder, replay=replay is not None, redactor=Redactor(settings, os.environ))
+        try:
+            recorder.write(CONFIG_FILE, json.dumps(mask_variables(settings), indent=1, ensure_ascii=False))
+        except OSError as error:
+            raise UsageError(f"cannot write the run to {self.folder}: {error}") from None
+        self.trial = Trial(config, self.run, recorder, Waiter(progress.show))
         progress.say(f"seatrial {self.run.run_id}: target {config.target}, level {config.level}")
 
     @property
@@ -41,6 +59,8 @@ class Lifecycle:
 
     def save(self) -> None:
         """Called after every check, so that a killed run leaves a true report."""
+        if time.monotonic() - self._saved_at < SAVE_EVERY_SECONDS:
+            return
         self.run.seconds = round(time.monotonic() - self._clock, 3)
         self.run.verdict = verdict_of(self.run)
         try:
@@ -48,6 +68,7 @@ class Lifecycle:
             self._unwritten = None
         except OSError as error:
             self._unwritten = error
+        self._saved_at = time.monotonic()
 
     def finish(self) -> None:
         self._progress.begin("clean-up")
@@ -58,7 +79,11 @@ class Lifecycle:
         except Exception as error:
             self.run.findings.append(finding("cleanup-failed", f"{type(error).__name__}: {error}"))
         self._progress.end()
-        self.run.finished = True
+        if self._replay:
+            self._carry_over(self._replay.run)
+        self.run = self.trial.recorder.redactor.model(self.run)
+        self.run.finished = self._replay is None or self._replay.run.finished
+        self._saved_at = -math.inf
         self.save()
 
     def summarise(self) -> None:
@@ -67,3 +92,10 @@ class Lifecycle:
             self._progress.say(f"The report could not be written, so the exit status is 1: {self._unwritten}")
         else:
             self._progress.say(f"Report:      {self.folder / 'report.html'}")
+
+    def _carry_over(self, old: Run) -> None:
+        """A check that could not be loaded keeps its result: dropping it might turn a failure into a pass."""
+        judged = {check.id: check for check in self.run.checks}
+        self.run.checks = [judged.get(check.id, check) for check in old.checks]
+        if carried := [check.id for check in old.checks if check.id not in judged]:
+            self.run.notes.append(f"Not judged again, since their code was not given: {', '.join(carried)}.")

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from .catalog import finding
 from .errors import FindingsError
 from .files import safe_name, short_hash, write_atomically
+from .redaction import Redactor
 from .results import Finding
 
 T = TypeVar("T")
@@ -19,7 +20,8 @@ T = TypeVar("T")
 class Recorder:
     """With `replay`, nothing is collected: the folder already holds another run's evidence."""
 
-    def __init__(self, folder: Path, *, replay: bool = False) -> None:
+    def __init__(self, folder: Path, *, replay: bool = False, redactor: Redactor | None = None) -> None:
+        self.redactor = redactor or Redactor()
         self.folder, self.replay = folder, replay
         self._folders: Counter[str] = Counter()
 
@@ -53,5 +55,11 @@ class Recorder:
         return f"evidence/{safe_name(name)}" + (f".{count}" if count > 1 else "")
 
     def write(self, path: str, text: str) -> None:
-        """Every evidence file is written here."""
+        """Every evidence file is written here, without its secrets."""
+        if path.endswith(".json"):
+            text = self.redactor.json(text)
+        elif path.endswith(".jsonl"):
+            text = "\n".join(map(self.redactor.json, text.split("\n")))
+        else:
+            text = self.redactor.text(text)
         write_atomically(self.folder / path, text)

@@ -29,6 +29,7 @@ class Finding(BaseModel):
     action: str
     evidence: list[str] = Field(default=[], description="Files, as PATH or PATH:LINE.")
     excerpt: str | None = Field(default=None, description="The evidence line itself.")
+    waived: bool = Field(default=False, description="A failure that a waiver has made a warning.")
     consequences: list["Finding"] = []
 
 
@@ -83,6 +84,7 @@ class Run(BaseModel):
     schema_version: int = Field(default=1, alias="schema")
     run_id: str
     version: str = ""
+    judged_from: str | None = Field(default=None, description="The run whose evidence this one judges again.")
     target: str
     cluster: str | None = None
     level: Level

@@ -52,6 +52,8 @@ class Trial:
 
     @cached_property
     def target(self) -> Target:
+        if self.recorder.replay:
+            raise FindingsError(finding("evidence-not-collected", f"{self.check} asks for more than was recorded."))
         return make_target(self.config, self.result.run_id, self.waiter)
 
     @cached_property

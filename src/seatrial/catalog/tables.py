@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 
+_FASTEST_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
 
 @cache
 def table(name: str) -> Any:
     """The content of NAME.yaml. It is shared, so it must not be changed."""
-    return yaml.safe_load(Path(__file__).with_name(f"{name}.yaml").read_bytes())
+    return yaml.load(Path(__file__).with_name(f"{name}.yaml").read_bytes(), _FASTEST_SAFE_LOADER)

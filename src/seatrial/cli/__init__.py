@@ -17,6 +17,9 @@ COMMANDS = {
     "capacity": "tell in which AWS zones an instance type can be launched",
     "manifests": "print the RBAC, the IAM policy and a reference cluster's config",
     "diagnose": "name the root cause, the node and the fix from any job's logs",
+    "judge": "judge a stored run's evidence again, with no cluster",
+    "diff": "show what changed between two runs",
+    "init": "write a commented config from what the target shows",
 }
 EXIT_USAGE = 4
 

@@ -14,6 +14,7 @@ from .kubernetes import KubernetesKeys
 from .provision import ProvisionKeys
 from .recovery import Recovery
 from .slurm import Slurm
+from .waivers import Waiver
 from .workloads import WorkloadKeys
 
 TargetName = Literal["local", "k8s", "eks", "slurm"]
@@ -68,6 +69,7 @@ class Config(KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
     aws: AwsKeys = AwsKeys()
     slurm: Slurm = Slurm()
     recovery: Recovery = Recovery()
+    waivers: list[Waiver] = Field([], description="Known faults, which warn in place of failing.")
 
     @model_validator(mode="after")
     def _ray_cluster_is_on_kubernetes(self) -> "Config":
