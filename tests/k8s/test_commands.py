@@ -1,0 +1,48 @@
+import pytest
+import yaml
+from support.kube import lists, node
+
+from seatrial.cli import main
+
+
+@pytest.fixture(autouse=True)
+def no_config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_rbac_for_another_namespace_and_a_group(capsys):
+    assert main(["manifests", "rbac", "--namespace", "123", "--group", "ml: ops"]) == 0
+    objects = list(yaml.safe_load_all(capsys.readouterr().out))
+    assert objects[0]["metadata"]["name"] == "123"
+    assert {one["metadata"].get("namespace") for one in objects} == {None, "123"}
+    assert all(
+        [who["name"] for who in one["subjects"]] == ["ml: ops", "seatrial"] for one in objects if "subjects" in one
+    )
+    rules = [(one["kind"], rule) for one in objects for rule in one.get("rules", [])]
+    assert all({*rule["verbs"]} <= {"get", "list"} for kind, rule in rules if kind == "ClusterRole")
+    assert not any({"*", "secrets"} & {*rule["resources"], *rule["verbs"]} for _, rule in rules)
+
+
+@pytest.mark.parametrize("words", [["manifests", "rbca"], ["manifests", "--namespace", "A B"], ["plan", "fabrik"]])
+def test_bad_usage(words):
+    assert main(words) == 4
+
+
+def test_plan_and_clean_work_on_local(capsys):
+    assert main(["plan", "--target", "local"]) == main(["clean", "--target", "local"]) == 0
+    assert "local-0, local-1" in capsys.readouterr().out
+
+
+def test_plan_at_level_quick_makes_nothing_and_an_empty_scope_is_unmet(serve, capsys):
+    serve(lists(nodes=[node("a")]))
+    assert main(["plan", "--target", "eks", "--level", "quick"]) == 0
+    assert "1 x (g6.12xlarge, us-east-2a, 4 L4, efa): a" in capsys.readouterr().out
+    assert main(["plan", "--target", "eks", "--level", "quick", "--nodes", "b"]) == 1
+
+
+def test_clean_refuses_another_cluster(serve, tmp_path, capsys):
+    server = serve(lists(nodes=[node("a")]))
+    (tmp_path / "seatrial.yaml").write_text("{target: k8s, cluster: staging}")
+    assert main(["clean"]) == 1
+    assert "wrong-cluster" in capsys.readouterr().err
+    assert {request.command for request in server.seen} == {"GET"}

@@ -1,0 +1,157 @@
+import pytest
+import yaml
+from support.kube import EFA, GPU, lists, node, target
+
+from seatrial.config import load_config
+from seatrial.errors import FindingsError, UsageError
+from seatrial.targets.k8s.trouble import AT_ONCE, starting
+
+P5 = node(
+    "a",
+    "p5.48xlarge",
+    {GPU: 8, EFA: 32, "hugepages-2Mi": "10256Mi"},
+    taints=[{"key": key, "value": value, "effect": "NoSchedule"} for key, value in (("sku", "gpu"), ("team", "x"))],
+)
+THEIR_JOB = """
+kind: ConfigMap
+---
+kind: PyTorchJob
+metadata: {name: llama, namespace: research}
+spec:
+  launcher: {template: {spec: {containers: [{name: l, image: localhost/launcher}]}}}
+  worker:
+    template:
+      metadata: {labels: {job: llama}}
+      spec:
+        serviceAccountName: research
+        containers:
+          - name: pytorch
+            image: localhost/theirs
+            command: [torchrun]
+            env: [{name: NCCL_SOCKET_IFNAME, value: ens5},
+                  {name: MASTER_ADDR, value: llama-0}, {name: RAY_ADDRESS, value: x}]
+            resources: {limits: {nvidia.com/gpu: 1, memory: 100Gi}}
+            volumeMounts: [{name: data, mountPath: /data}]
+        volumes: [{name: data, persistentVolumeClaim: {claimName: fsx}}, {name: unused, emptyDir: {}}]
+"""
+
+
+@pytest.fixture
+def worker(serve):
+    serve(lists(nodes=[P5]))
+
+    def make(**config):
+        cluster = target(**config)
+        pod = cluster.pods.worker(cluster.fleet.machines["a"], "name")
+        return pod, pod["spec"], pod["spec"]["containers"][0]
+
+    return make
+
+
+def mounts(container):
+    return [mount["mountPath"] for mount in container["volumeMounts"]]
+
+
+def test_with_no_config_a_worker_takes_the_nodes_devices_and_no_privilege(worker):
+    pod, spec, container = worker()
+    assert container["image"].startswith("public.ecr.aws/") and "command" not in container
+    assert container["resources"]["limits"] == {GPU: "8", EFA: "32", "hugepages-2Mi": "5120Mi"}
+    assert "/dev/shm" in mounts(container) and {"medium": "Memory"} in [one["emptyDir"] for one in spec["volumes"]]
+    assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
+    tolerated = {one["key"] for one in spec["tolerations"]}
+    assert {GPU, "sku"} <= tolerated and "team" not in tolerated
+    assert not {"securityContext", "hostNetwork", "hostPID"} & {*spec, *container}
+
+
+def test_the_config_reaches_the_pod(worker):
+    pod, spec, container = worker(
+        image="localhost/mine",
+        pull_secrets=["registry"],
+        service_account="me",
+        priority_class="low",
+        queue="team",
+        labels={"cost": 7},
+        annotations={"a": True},
+        env={"PRICE": "$(FIVE)"},
+        hf_token_secret="hf",
+        resources={"limits": {"memory": "8Gi"}},
+        storage={"claim": "fsx", "path": "/fsx"},
+        volumes=[{"name": "v", "emptyDir": {}}],
+        volume_mounts=[{"name": "v", "mountPath": "/v"}],
+        entrypoint=False,
+    )
+    assert (spec["serviceAccountName"], spec["priorityClassName"]) == ("me", "low")
+    assert spec["imagePullSecrets"] == [{"name": "registry"}]
+    assert {"cost": "7", "kueue.x-k8s.io/queue-name": "team"}.items() <= pod["metadata"]["labels"].items()
+    assert pod["metadata"]["annotations"]["a"] == "true"
+    assert container["env"][0] == {"name": "PRICE", "value": "$$(FIVE)"}
+    assert container["env"][1]["valueFrom"]["secretKeyRef"] == {"name": "hf", "key": "HF_TOKEN"}
+    assert container["resources"]["requests"]["memory"] == container["resources"]["limits"]["memory"] == "8Gi"
+    assert {"/fsx", "/v", "/dev/shm"} <= {*mounts(container)}
+    assert container["image"] == "localhost/mine" and "args" not in container
+
+
+def test_a_patch_merges_but_cannot_unpin_or_disown(worker):
+    patch = {
+        "metadata": {"labels": {"seatrial/run-id": "other"}},
+        "spec": {
+            "nodeName": "b",
+            "affinity": None,
+            "volumes": [{"name": "seatrial-scratch", "hostPath": {"path": "/nvme"}}],
+            "containers": [{"name": "worker", "resources": {"limits": {"hugepages-2Mi": None}}}],
+        },
+    }
+    pod, spec, container = worker(pod_patch=patch)
+    assert container["resources"]["limits"] == {GPU: "8", EFA: "32"}
+    assert spec["volumes"][0] == patch["spec"]["volumes"][0] and len(spec["volumes"]) == 2
+    assert pod["metadata"]["labels"]["seatrial/run-id"] == "run-1"
+    assert "nodeName" not in spec and spec["affinity"] == worker()[1]["affinity"]
+
+
+def test_like_keeps_their_pods_flaws_and_never_joins_their_job(worker, tmp_path):
+    (path := tmp_path / "job.yaml").write_text(THEIR_JOB)
+    pod, spec, container = worker(like=str(path))
+    assert container["image"] == "localhost/theirs" and container["command"][0] == "python3"
+    assert container["env"] == [{"name": "NCCL_SOCKET_IFNAME", "value": "ens5"}]
+    assert container["resources"]["limits"] == {GPU: "8", "memory": "100Gi"}
+    assert mounts(container) == ["/seatrial", "/data"]
+    assert spec["serviceAccountName"] == "research" and "job" not in pod["metadata"]["labels"]
+    assert target(like=str(path)).namespace == "research"
+    assert any("no EFA" in note for note in target(like=str(path)).inventory().notes)
+    path.write_text(THEIR_JOB.replace("memory: 100Gi", f"{EFA}: 4").replace("PyTorchJob", "RayJob"))
+    container = worker(like=str(path))[2]
+    assert container["resources"]["limits"][EFA] == "32" and "/dev/shm" in mounts(container)
+
+
+@pytest.mark.parametrize("text", ["", "a: [", "image: {{ .Values.image }}", "containers: [{image: x, env: [1]}]"])
+def test_an_unusable_manifest_is_named(worker, tmp_path, text):
+    (path := tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(FindingsError) as caught:
+        worker(like=str(path))
+    assert caught.value.findings[0].cause == "like-unusable" and str(path) in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "config", [{"like": "missing.yaml"}, {"namespace": "My Team"}, {"pod_patch": {"containers": []}}, {"queue": "a/b"}]
+)
+def test_bad_keys_are_usage_errors(tmp_path, config):
+    (path := tmp_path / "seatrial.yaml").write_text(yaml.safe_dump(config))
+    with pytest.raises(UsageError, match=next(iter(config))):
+        load_config(path)
+
+
+@pytest.mark.parametrize(
+    ("message", "hopeless"),
+    [
+        ("public.ecr.aws/x: not found", True),
+        ("pull access denied", True),
+        ("429 Too Many Requests - toomanyrequests: Rate exceeded", False),
+        ("dial tcp: i/o timeout", False),
+        ('Back-off pulling image "x"', False),
+    ],
+)
+def test_only_a_pull_that_may_work_later_is_waited_for(message, hopeless):
+    status = {"name": "worker", "state": {"waiting": {"reason": "ImagePullBackOff", "message": message}}}
+    spec = {"nodeName": "a", "containers": [{"name": "worker", "image": "x"}]}
+    trouble = starting({"metadata": {}, "spec": spec, "status": {"containerStatuses": [status]}})
+    assert (trouble.cause, trouble.patience == AT_ONCE) == ("image-pull-failed", hopeless)
