@@ -64,9 +64,7 @@ def quick(count: int) -> bool:
                     (seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, requests_served(lab) - before)
                 )
     seconds, cpu, megabytes, requests = min(rounds)
-    print(
-        f"level quick, {count} nodes, best of 3: {seconds:.1f} s ({cpu:.1f} CPU s), {megabytes:.0f} MB, {requests} requests"
-    )
+    print(f"quick, {count} nodes, best of 3: {seconds:.1f} s, {cpu:.1f} CPU s, {megabytes:.0f} MB, {requests} reads")
     return seconds <= MAX_SECONDS and megabytes <= MAX_MEGABYTES and requests < 50 + count / 100
 
 

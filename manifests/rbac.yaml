@@ -26,10 +26,6 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims], verbs: [list]}
   # Device plugins and KubeRay
   - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list]}
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    resourceNames: [rayclusters.ray.io, rayjobs.ray.io]
-    verbs: [get]
   # The volume behind the shared claim
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}

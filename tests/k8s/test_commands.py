@@ -34,9 +34,11 @@ def test_plan_and_clean_work_on_local(capsys):
 
 
 def test_plan_at_level_quick_makes_nothing_and_an_empty_scope_is_unmet(serve, capsys):
-    serve(lists(nodes=[node("a")]))
+    serve(lists(nodes=[node("a")], denied=["daemonsets", "jobs"]))
     assert main(["plan", "--target", "eks", "--level", "quick"]) == 0
-    assert "1 x (g6.12xlarge, us-east-2a, 4 L4, efa): a" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "1 x (g6.12xlarge, us-east-2a, 4 L4, efa): a" in printed
+    assert "cannot list daemonsets cluster-wide." in printed
     assert main(["plan", "--target", "eks", "--level", "quick", "--nodes", "b"]) == 1
 
 

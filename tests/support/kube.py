@@ -78,7 +78,7 @@ def serving(answer):
         def do_GET(self):
             parts = urlsplit(self.path)
             self.route, self.query = parts.path, dict(parse_qsl(parts.query))
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             server.seen.append(self)
             status, body, *headers = answer(self)
             self.send_response(status)
@@ -108,6 +108,12 @@ def lists(denied=(), **items):
         last = request.route.rpartition("/")[2]
         if last in denied:
             return 403, {"message": f'User "me" cannot list resource "{last}"'}
+        if last == "apis":
+            return 200, {"groups": [{"name": "apps"}]}
+        if last == "selfsubjectaccessreviews":
+            return 201, {
+                "status": {"allowed": json.loads(request.body)["spec"]["resourceAttributes"]["resource"] not in denied}
+            }
         if last == "resource.k8s.io":
             return 200, {"preferredVersion": {"groupVersion": "resource.k8s.io/v1"}}
         if last in ("nodes", "pods", "resourceslices", "resourceclaims"):

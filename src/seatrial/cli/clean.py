@@ -15,8 +15,7 @@ def main(args: argparse.Namespace) -> int:
     lines: list[str] = []
     try:
         with survey(args, "clean") as trial:
-            where = "".join(f", {name} {value}" for name, value in trial.target.plan([]).where.items())
-            lines.append(f"Target {trial.config.target}, cluster {trial.inventory.cluster}{where}")
+            lines.append(f"Target {trial.config.target}, cluster {trial.inventory.cluster}")
             lines.extend(trial.target.clean(dry_run=args.dry_run))
         if len(lines) == 1:
             lines.append("No run has left anything here.")

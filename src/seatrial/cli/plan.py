@@ -39,13 +39,15 @@ def main(args: argparse.Namespace) -> int:
     problems = [*_scope_problems(trial), *plan.problems]
     rows = [*_place(trial, plan), ("Would make", plan.actions or ["nothing"]), ("Expect", [_cost(trial, held, layers)])]
     rows.append(("Notes", trial.result.notes))
-    rows.append(("Unmet", [line for found in problems for line in _explain(found)] or ["nothing"]))
+    unmet = [found for found in problems if found.severity != "warn"]
+    rows.append(("Warnings", [line for found in problems if found not in unmet for line in _explain(found)]))
+    rows.append(("Unmet", [line for found in unmet for line in _explain(found)] or ["nothing"]))
     for title, lines in rows:
         for index, line in enumerate(lines):
             print(f"{'' if index else title + ':':<13}{line}", file=sys.stderr if args.objects else sys.stdout)
     if args.objects:
         print(yaml.safe_dump_all(map(_for_reading, plan.objects), sort_keys=False), end="")
-    return 1 if problems else 0
+    return 1 if unmet else 0
 
 
 def _place(trial: Trial, plan: Plan) -> Iterator[tuple[str, Sequence[str]]]:
@@ -70,6 +72,8 @@ def _scope_problems(trial: Trial) -> Iterator[Finding]:
         yield finding("no-gpu-nodes", "The scope holds no GPU node.")
     elif not nodes.names and len(trial.inventory.nodes) < (nodes.count or 0):
         yield finding("node-count-mismatch", f"{len(trial.inventory.nodes)} of {nodes.count} nodes are there.")
+    if busy := [name for name in trial.scope() if name in trial.result.not_checked]:
+        yield finding("node-busy", "In use, so a run could not pass.", involved=busy)
 
 
 def _cost(trial: Trial, held: Sequence[str], layers: set[str]) -> str:

@@ -79,6 +79,10 @@ lease-lost:
   action: Check that the controller kept its connection and that no queue suspends the lease Job, and run again.
 
 # What the control plane holds against a node.
+node-busy:
+  severity: unknown
+  summary: Someone else is using one of the node's GPUs.
+  action: Run when it is free, or take it out of the scope with `--idle-only`.
 node-cordoned:
   severity: unknown
   summary: The node is cordoned, so no job can start on it.

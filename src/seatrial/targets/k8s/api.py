@@ -18,7 +18,7 @@ from kubernetes.client.rest import RESTClientObject
 from ...catalog import finding
 from ...errors import FindingsError
 from .credentials import Credentials
-from .resources import ACCESS_REVIEWS, Object, Resource, dig
+from .resources import Object, Resource, dig
 
 PAGE = 500
 CONNECTIONS = 32
@@ -118,11 +118,6 @@ class Api:
         except ApiError as error:
             if error.status != 404:
                 raise
-
-    def allows(self, verb: str, resource: Resource, namespace: str | None = None, part: str | None = None) -> bool:
-        asked = {"verb": verb, "group": resource.group, "resource": resource.plural}
-        spec = {"resourceAttributes": asked | {"namespace": namespace, "subresource": part}}
-        return bool(dig(self.call("POST", ACCESS_REVIEWS.path(), {"spec": spec}), "status", "allowed"))
 
     def call(
         self, method: str, path: str, body: Any = None, query: Object | None = None, kind: str = "application/json"

@@ -11,7 +11,10 @@ from urllib.parse import urlencode
 import websocket
 from kubernetes.stream.ws_client import websocket_proxycare
 
-from .api import Api, ApiError
+from ...catalog import finding
+from ...errors import FindingsError
+from .api import Api
+from .rbac import denied, needed_by_exec
 from .resources import PODS, dig
 
 STDIN, STDOUT, STDERR, STATUS = range(4)
@@ -45,8 +48,9 @@ class ExecChannel:
         except websocket.WebSocketBadStatusException as error:
             if error.status_code == 401:
                 api.reload_credentials()
-            if error.status_code == 403 and not api.allows("get", PODS, namespace, "exec"):
-                raise ApiError(403, f"These credentials cannot get resource pods/exec in {namespace}.") from None
+            if error.status_code == 403 and (missing := denied(api, needed_by_exec(namespace))):
+                message = f"In the namespace {namespace}, these credentials cannot {', '.join(missing)}."
+                raise FindingsError(finding("permission-denied", message)) from None
             raise ConnectionError(f"exec was refused: {error.status_code} {_message(error.resp_body)}") from None
         except websocket.WebSocketException as error:
             raise ConnectionError(f"exec failed: {error}") from None

@@ -55,8 +55,9 @@ class Lease:
         if self._owner and (not (job := self._api.find(self._path)) or has_ended(job)):
             raise FindingsError(finding("lease-lost", "The run's lease Job has ended, and its pods with it."))
 
-    def stop_renewing(self) -> None:
+    def give_up(self) -> None:
         self._stopped.set()
+        self._api.delete(self._path)
 
     def _take(self) -> Object:
         self.taken, self._counted_from = True, time.monotonic()

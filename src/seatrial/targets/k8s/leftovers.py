@@ -18,7 +18,6 @@ MISSED_RENEWALS = 6
 
 def remove_run(api: Api, namespace: str, run_id: str) -> None:
     """Garbage collection would follow the lease, but may be slow or behind, so the rest is deleted too."""
-    api.delete(JOBS.path(namespace, f"seatrial-{run_id}"))
     for resource, item in _objects(api, namespace, f"{RUN_LABEL}={run_id}"):
         api.delete(resource.path(namespace, item["metadata"]["name"]))
 
@@ -32,6 +31,8 @@ def remove_dead_runs(api: Api, namespace: str, config: Config, waiter: Waiter, *
     leases = _leases(api, namespace)
     live = _renewed(api, namespace, leases, waiter)
     dead = sorted((runs.keys() | leases.keys()) - live)
+    if not (live or dead):
+        yield f"No run has left anything in the namespace {namespace}."
     for run_id in sorted(live):
         yield f"{run_id}: live, left alone"
     for run_id in [] if dry_run else dead:

@@ -9,14 +9,10 @@ from ...results import Finding
 from .api import Api, ApiError, unless_denied
 from .fleet import UNFINISHED
 from .machine import Machine
+from .rbac import Permission, denied, needed_by_workers
 from .resources import CLAIMS, JOBS, PODS, QUOTAS, Object, Resource, dig, quantity, requests_of
 
-Permission = tuple[str, Resource, str | None]
-PERMISSIONS: list[Permission] = [
-    *((verb, PODS, None) for verb in ("create", "get", "list", "delete")),
-    *((verb, PODS, "exec") for verb in ("create", "get")),
-    *((verb, JOBS, None) for verb in ("create", "get", "patch", "delete")),
-]
+REPEATED = ("permission-denied", "namespace-missing", "cluster-unreachable")
 
 
 class Prerequisites:
@@ -29,15 +25,17 @@ class Prerequisites:
     ) -> list[Finding]:
         """Everything at once, so that one round of fixes is enough."""
         steps: list[Callable[[], list[Finding]]] = [
-            lambda: self._permissions([*PERMISSIONS, *more]),
+            lambda: self._permissions([*needed_by_workers(self._namespace), *more]),
             lambda: self._try(JOBS, lease),
             lambda: self._try(PODS, pods[0]) or self._quota(pods),
             lambda: self._claims(pods[0]),
         ]
         with ThreadPoolExecutor(len(steps)) as threads:
             findings = [found for some in threads.map(lambda step: step(), steps) for found in some]
-        first_of_cause = {found.cause: found for found in reversed(findings)}
-        return [found for found in findings if first_of_cause[found.cause] is found] + self._queue(queue)
+        once: dict[str, Finding] = {}
+        for found in findings:  # a missing permission or namespace fails each dry run as well
+            once.setdefault(found.cause if found.cause in REPEATED else found.message, found)
+        return [*once.values(), *self._queue(queue)]
 
     def victims(self, machine: Machine, pod: Object) -> Finding | None:
         """A pod's own spec cannot forbid preemption; only its priority class can."""
@@ -62,11 +60,7 @@ class Prerequisites:
         return finding("would-preempt", message, involved=[name])
 
     def _permissions(self, wanted: Sequence[Permission]) -> list[Finding]:
-        missing = [
-            f"{verb} {resource.plural}{f'/{part}' if part else ''}"
-            for verb, resource, part in wanted
-            if not self._api.allows(verb, resource, self._namespace, part)
-        ]
+        missing = denied(self._api, wanted)
         message = f"In the namespace {self._namespace}, these credentials cannot {', '.join(missing)}."
         return [finding("permission-denied", message)] if missing else []
 

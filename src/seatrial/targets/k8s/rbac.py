@@ -1,7 +1,23 @@
-"""manifests/rbac.yaml, for a chosen namespace."""
+"""manifests/rbac.yaml for a chosen namespace, and which of its permissions some credentials lack."""
 
 import json
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
+from itertools import product
+from typing import NamedTuple
+
+import yaml
+
+from .api import Api
+from .resources import ACCESS_REVIEWS, dig
+
+
+class Permission(NamedTuple):
+    verb: str
+    group: str
+    resource: str  # as a role writes it, such as pods/exec
+    namespace: str | None = None
+    name: str | None = None
 
 
 def rbac(namespace: str = "seatrial", group: str | None = None) -> str:
@@ -19,3 +35,37 @@ def rbac(namespace: str = "seatrial", group: str | None = None) -> str:
         subject = f"{{apiGroup: rbac.authorization.k8s.io, kind: Group, name: {json.dumps(group)}}}"
         text = text.replace("subjects: [", f"subjects: [{subject}, ")
     return text
+
+
+def granted(namespace: str, *, read_only: bool) -> Iterator[Permission]:
+    for role in yaml.safe_load_all(rbac(namespace)):
+        if not read_only or role["metadata"]["name"] == "seatrial-read":
+            for rule in role.get("rules", []):
+                scope = [role["metadata"].get("namespace")], rule.get("resourceNames", [None])
+                yield from map(Permission._make, product(rule["verbs"], rule["apiGroups"], rule["resources"], *scope))
+
+
+def needed_by_exec(namespace: str) -> list[Permission]:
+    """A WebSocket is opened with GET, and newer servers ask for `create` as well."""
+    return [Permission(verb, "", "pods/exec", namespace) for verb in ("create", "get")]
+
+
+def needed_by_workers(namespace: str) -> list[Permission]:
+    return [
+        *(Permission(verb, "", "pods", namespace) for verb in ("create", "get", "list", "delete")),
+        *needed_by_exec(namespace),
+        *(Permission(verb, "batch", "jobs", namespace) for verb in ("create", "get", "patch", "delete")),
+    ]
+
+
+def denied(api: Api, wanted: Iterable[Permission]) -> list[str]:
+    """In words, those that the API server would refuse."""
+    missing = []
+    for one in wanted:
+        resource, _, part = one.resource.partition("/")
+        asked = one._asdict() | {"resource": resource, "subresource": part}
+        if not dig(
+            api.call("POST", ACCESS_REVIEWS.path(), {"spec": {"resourceAttributes": asked}}), "status", "allowed"
+        ):
+            missing.append(f"{one.verb} {one.resource}{'' if one.namespace else ' cluster-wide'}")
+    return missing

@@ -27,6 +27,7 @@ from .like import Like, pod_namespace, read_manifest, read_pod
 from .machine import Machine
 from .pods import CONTAINER, WORKER_ROOT, PodMaker
 from .prerequisites import Prerequisites
+from .rbac import Permission, denied, granted, needed_by_workers
 from .resources import DRA_GROUP, PODS, PRIORITY_CLASSES, Object, Resource, dig
 from .trouble import Trouble, ending
 from .watch import PodWatch, Started
@@ -109,8 +110,9 @@ class KubernetesTarget(Target):
 
     def plan(self, nodes: Sequence[str]) -> Plan:
         where = {"server": self.api.server, "namespace": self.namespace}
+        lacking = self._lacking()
         if not nodes:
-            return Plan(where=where)
+            return Plan(where, problems=lacking)
         machines = [self.fleet.machines[node] for node in nodes]
         pods = [self.pods.worker(one, f"seatrial-{self.run_id}-{index}") for index, one in enumerate(machines, 1)]
         problems = self._unmet_for(machines, pods) or _merged(self._refusals(machines, pods).values())
@@ -119,7 +121,7 @@ class KubernetesTarget(Target):
         actions += [f"ResourceClaimTemplate {name}" for name in self._claim_templates(machines)]
         shapes = Counter(_requests_in_words(pod) for pod in pods)
         actions += [f"{count} Pod(s), one on each node, with {shape}" for shape, count in shapes.items()]
-        return Plan(where | {"image": self.pods.image}, actions, objects, problems)
+        return Plan(where | {"image": self.pods.image}, actions, objects, problems + lacking)
 
     def prepare(self, nodes: Sequence[str], image: str | None = None) -> dict[str, Finding]:
         """To be called before any pod is made for these nodes. Returns why, for each that must not get one."""
@@ -180,13 +182,12 @@ class KubernetesTarget(Target):
         if "lease" not in vars(self) or not self.lease.taken:
             return
         try:
+            self.lease.give_up()
             remove_run(self.api, self.namespace, self.run_id)
             left = self.watch.gone()
         except FindingsError as error:
             message = f"{error} The lease removes the run's pods within {self.config.lease_seconds} s."
             raise FindingsError(finding("cleanup-failed", message, involved=self._workers)) from None
-        finally:
-            self.lease.stop_renewing()
         if left:
             message = f"Still terminating: {', '.join(pod['metadata']['name'] for pod in left[:5])}."
             nodes = filter(None, (pod["spec"].get("nodeName") for pod in left))
@@ -221,14 +222,26 @@ class KubernetesTarget(Target):
 
     def _unmet_for(self, machines: Sequence[Machine], pods: Sequence[Object]) -> list[Finding]:
         kind = self._claim_template_kind
-        more = [("create", kind, None)] if kind and self._claim_templates(machines) else []
+        claims = kind and self._claim_templates(machines)
+        more = [Permission("create", DRA_GROUP, "resourceclaimtemplates", self.namespace)] if claims else []
         return self._prerequisites.unmet(self.lease.job, pods, self.config.queue, more)
+
+    def _lacking(self) -> list[Finding]:
+        """What the shipped roles grant beside what every worker needs."""
+        required = needed_by_workers(self.namespace)
+        wanted = [one for one in granted(self.namespace, read_only=self.config.level == "quick") if one not in required]
+        served = {group["name"] for group in self.api.get("/apis")["groups"]} | {""}
+        if not (missing := denied(self.api, [one for one in wanted if one.group in served])):
+            return []
+        message = f"Some checks will prove less, because these credentials cannot {', '.join(missing)}."
+        return [finding("permission-denied", message, severity="warn")]
 
     def _refusals(self, machines: Sequence[Machine], pods: Sequence[Object]) -> dict[str, Finding]:
         def refusal(machine: Machine, pod: Object) -> Finding | None:
             node = machine.node
             if machine.offer.mig and self.config.device != "cpu":
                 return finding("gpu-partitioned", "Its GPUs are split by MIG.", involved=[node.name])
+            # Cordoned or leaving: a pod would only wait, to say the same.
             if away := [why for why in node.problems if why.cause.startswith("node-") and why.involved]:
                 return away[0]
             return self._prerequisites.victims(machine, pod)
