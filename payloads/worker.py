@@ -118,7 +118,7 @@ def _keep(job: Path, become: Callable[[dict[str, Any]], object], parent: int) ->
     if not spec.get("keep_stdin"):
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     write_whole(job / "keeper", os.getpid())
-    started = time.monotonic()
+    started, oom_kills = time.monotonic(), _oom_kills()
     if not (child := os.fork()):
         _enter(job, spec, become)
     code, timed_out = None, False
@@ -127,8 +127,21 @@ def _keep(job: Path, become: Callable[[dict[str, Any]], object], parent: int) ->
         code = reap().get(child)
         timed_out = code is None and time.monotonic() - started > spec["timeout"]
     seconds = time.monotonic() - started
+    if code != 0 and _oom_kills() > oom_kills:
+        error = {"event": "error", "cause": "pod-oom-killed", "message": "A process in the pod was OOMKilled."}
+        with (job / "events").open("a") as events:
+            events.write(json.dumps({**error, "pid": child, "clock": time.monotonic(), "time": time.time()}) + "\n")
     ending = {"exit_code": code, "timed_out": timed_out, "seconds": seconds, "survivors": end_descendants()}
     write_whole(job / "end", ending)
+
+
+def _oom_kills() -> int:
+    """Where the kernel kills one process and not the whole container, the pod's status does not show it."""
+    for name in ("memory.events", "memory/memory.oom_control") if "KUBERNETES_SERVICE_HOST" in os.environ else ():
+        with contextlib.suppress(OSError, ValueError):
+            words = Path("/sys/fs/cgroup", name).read_text().split()
+            return int(words[words.index("oom_kill") + 1])
+    return 0
 
 
 def _enter(job: Path, spec: dict[str, Any], become: Callable[[dict[str, Any]], object]) -> NoReturn:

@@ -29,6 +29,8 @@ OPTIONS = (
     Option("--strict", "strict", "fail on warnings", pytest_flag="--seatrial-strict"),
     Option("--ray-cluster", "ray_cluster", "check this existing RayCluster, and make no pod", "NAME"),
     Option("--context", "context", "the kubeconfig's context", "NAME"),
+    Option("--namespace", "namespace", "the Kubernetes namespace of the workers", "NAME"),
+    Option("--like", "like", "take image, env, resources and mounts from a pod or a manifest", "POD|FILE"),
 )
 
 

@@ -63,7 +63,11 @@ class Space:
     @cached_property
     def kubeconfig(self):
         """With the shipped RBAC alone."""
-        self.lab.apply(*yaml.safe_load_all(rbac(self.name)))
+        for item in yaml.safe_load_all(rbac(self.name)):
+            kind, metadata = item["kind"].lower(), item["metadata"]
+            resource = Resource(item["apiVersion"], kind + ("es" if kind.endswith("s") else "s"))
+            path = resource.path(metadata.get("namespace"), metadata["name"])
+            self.api.call("PATCH", path, item, {"fieldManager": "lab", "force": "true"}, "application/apply-patch+yaml")
         return self.kubeconfig_of("seatrial")
 
     def kubeconfig_of(self, account):
@@ -94,6 +98,8 @@ class Space:
         common = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
         volume = {**common, "capacity": {"storage": "10Gi"}, "hostPath": {"path": os.fspath(self.shared)}}
         self.api.create(VOLUMES.path(), {"metadata": {"name": self.name}, "spec": volume})
+        # A claim that comes first is looked at again only after 15 s.
+        runs.wait_for(lambda: self.api.get(VOLUMES.path(name=self.name))["status"]["phase"] == "Available")
         claim = {**common, "volumeName": self.name, "resources": {"requests": {"storage": "10Gi"}}}
         self.api.create(CLAIMS.path(self.name), {"metadata": {"name": "shared"}, "spec": claim})
         runs.wait_for(lambda: self.api.get(CLAIMS.path(self.name, "shared"))["status"]["phase"] == "Bound")

@@ -9,6 +9,8 @@ from support import kube
 from support.runs import wait_for
 
 from seatrial.errors import FindingsError
+from seatrial.evidence import Job
+from seatrial.judges.jobs import failures
 from seatrial.targets.k8s.channel import ExecChannel
 from seatrial.targets.k8s.resources import JOBS, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, QUOTAS, Resource, dig
 from seatrial.worker.job import Running, Task, follow
@@ -96,13 +98,13 @@ def test_a_taint_leaves_one_node_pending_with_the_schedulers_reason(k8s, pool):
     try:
         for name, taint in taints.items():
             k8s.api.patch(NODES.path(name=name), {"spec": {"taints": [taint]}})
-        failures = pool(pending_seconds=2).acquire(BOTH)
+        refused = pool(pending_seconds=2).acquire(BOTH)
     finally:
         for name in taints:
             k8s.api.patch(NODES.path(name=name), {"spec": {"taints": None}})
-    assert list(failures) == ["node2"]
-    assert (failures["node2"].cause, failures["node2"].nodes) == ("pod-pending", [])
-    assert "untolerated taint" in failures["node2"].message
+    assert list(refused) == ["node2"]
+    assert (refused["node2"].cause, refused["node2"].nodes) == ("pod-pending", [])
+    assert "untolerated taint" in refused["node2"].message
 
 
 @pytest.mark.parametrize(
@@ -215,9 +217,11 @@ def test_an_eviction_and_an_oom_kill_are_named(k8s, pool):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
     evict = once(lambda: k8s.api.call("POST", PODS.path(k8s.name, name, "eviction"), eviction))
     assert run(workers, "node1", "sh", "-c", "echo up; sleep 300", watch=evict).lost.cause == "pod-evicted"
-    # With cgroup v2 the kernel kills the whole container. Here it picks one process, so the worker is put first.
-    hog = "echo 1000 >/proc/1/oom_score_adj; python3 -c 'import time; x = b\"x\" * (95 << 20); time.sleep(300)'"
-    lost = run(workers, "node2", "sh", "-c", hog).lost
+    hog = run(workers, "node2", "python3", "-c", "b'x' * (500 << 20)")
+    assert [found.cause for found in failures(Job(outputs=[hog]))] == ["pod-oom-killed"]
+    # With cgroup v2 the kernel kills the whole container. Here it does so only if the worker has the highest score.
+    fill = "echo 1000 >/proc/1/oom_score_adj; exec dd if=/dev/zero of=/dev/shm/x bs=4k"
+    lost = run(workers, "node2", "sh", "-c", fill).lost
     assert lost.cause == "pod-oom-killed" and "100Mi" in lost.message
 
 

@@ -1,9 +1,11 @@
 """The real command, in real pods, under the shipped RBAC."""
 
 import pytest
+import yaml
 from lab.k8s import IMAGE
 from support import runs
 
+from seatrial.cli import main
 from seatrial.targets.k8s.resources import JOBS, PODS
 
 pytestmark = pytest.mark.lab
@@ -49,9 +51,17 @@ def hold(k8s, tmp_path):
         process.kill()
 
 
-def command(k8s, folder, *words, **options):
-    (folder := folder / "command").mkdir(exist_ok=True)
-    return k8s.run(folder, command=(*runs.SEATRIAL, *words), **options)
+@pytest.fixture
+def command(k8s, tmp_path, monkeypatch, capsys):
+    """Runs a subcommand in this process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBECONFIG", k8s.kubeconfig)
+
+    def call(*words, **config):
+        (tmp_path / "seatrial.yaml").write_text(yaml.safe_dump(k8s.config | config))
+        return main(words), "".join(capsys.readouterr())
+
+    return call
 
 
 @pytest.mark.ml
@@ -65,16 +75,13 @@ def test_the_whole_ladder_passes_with_no_shared_storage(k8s, tmp_path):
     assert not left(k8s)
 
 
-def test_plan_creates_nothing_and_names_what_is_missing(k8s, tmp_path):
-    outcome = command(k8s, tmp_path, "plan", "--objects", config={"env": {"TOKEN": "hush"}})
-    assert outcome.code == 0, outcome.output
-    assert all(
-        words in outcome.output for words in (k8s.name, "node1, node2", "8 nvidia.com/gpu", "GPU-hours", "kind: Job")
-    )
-    assert "hush" not in outcome.output
-    assert not left(k8s) and not outcome.reports.exists()
-    outcome = command(k8s, tmp_path, "plan", config={"namespace": "default"})
-    assert outcome.code == 1 and "cannot create pods" in outcome.output
+def test_plan_creates_nothing_and_names_what_is_missing(k8s, command, tmp_path):
+    code, output = command("plan", "--objects", env={"TOKEN": "hush"})
+    assert code == 0 and "Warnings" not in output and "hush" not in output, output
+    assert all(words in output for words in (k8s.name, "node1, node2", "8 nvidia.com/gpu", "GPU-hours", "kind: Job"))
+    assert not left(k8s) and not (tmp_path / "reports").exists()
+    code, output = command("plan", "--namespace", "default")
+    assert code == 1 and "cannot create pods" in output
 
 
 def test_after_sigkill_the_lease_gives_the_gpus_back(k8s, hold):
@@ -85,12 +92,14 @@ def test_after_sigkill_the_lease_gives_the_gpus_back(k8s, hold):
     runs.wait_for(lambda: not left(k8s), 120)
 
 
-def test_clean_removes_a_dead_run_and_leaves_a_live_one_which_sigterm_ends(k8s, hold, tmp_path):
-    dead, live = hold("node1", lease_seconds=40), hold("node2", lease_seconds=40)
+def test_clean_removes_a_dead_run_and_leaves_a_live_one_which_sigterm_ends(k8s, hold, command, tmp_path):
+    dead, live = hold("node1", lease_seconds=30), hold("node2", lease_seconds=30)
     runs.wait_for(lambda: len(running(k8s)) == 2)
+    code, output = command("plan")
+    assert code == 1 and "in use by seatrial run" in output
     dead.kill()
-    outcome = command(k8s, tmp_path, "clean")
-    assert outcome.code == 0 and "dead, removed" in outcome.output and "live, left alone" in outcome.output
+    code, output = command("clean")
+    assert code == 0 and "dead, removed" in output and "live, left alone" in output
     assert running(k8s) == ["node2"] and len(left(k8s)) == 2 and live.poll() is None
     live.terminate()
     assert runs.finish(live, tmp_path / "node2").code == 2

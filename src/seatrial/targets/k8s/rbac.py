@@ -64,8 +64,7 @@ def denied(api: Api, wanted: Iterable[Permission]) -> list[str]:
     for one in wanted:
         resource, _, part = one.resource.partition("/")
         asked = one._asdict() | {"resource": resource, "subresource": part}
-        if not dig(
-            api.call("POST", ACCESS_REVIEWS.path(), {"spec": {"resourceAttributes": asked}}), "status", "allowed"
-        ):
+        review = api.call("POST", ACCESS_REVIEWS.path(), {"spec": {"resourceAttributes": asked}})
+        if not dig(review, "status", "allowed"):
             missing.append(f"{one.verb} {one.resource}{'' if one.namespace else ' cluster-wide'}")
     return missing
