@@ -1,4 +1,4 @@
-"""Becomes this node's launcher: torchrun, or NVRx's ft_launcher. Its ranks get the same arguments."""
+"""Becomes this node's launcher: torchrun, accelerate or NVRx's ft_launcher. Its ranks get the same arguments."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import sys
 from importlib import metadata, util
 from typing import Any
 
+from . import accelerate_launch
 from .runtime import Unmet, emit
 
 MODULES = {
@@ -36,6 +37,8 @@ def main(args: dict[str, Any]) -> None:
     plan = args["launch"]
     if missing := [name for name in ("torch", *plan["packages"]) if util.find_spec(name) is None]:
         raise Unmet("package-missing", f"{sys.executable} cannot import {', '.join(missing)}")
+    if plan["launcher"] == "accelerate":
+        os.execv(sys.executable, accelerate_launch.command(plan, args["device"]))
     nvrx = nvrx_version() if plan["launcher"] == "ft_launcher" else None
     launcher = "ft_launcher" if nvrx else "torchrun"
     options = {

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from . import efa
+from . import efa, verbs
 from .libfabric import report_fi_info
 from .runtime import emit
 
@@ -25,7 +25,7 @@ def main(args: dict[str, Any]) -> None:
         report_fi_info("efa", direct=["-f", "efa-direct", "-v"])
         efa.report(try_gpu=args["device"] == "cuda")
     else:
-        report_fi_info("verbs")
+        verbs.main(args)
 
 
 def memlock() -> int | None:

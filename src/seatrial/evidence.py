@@ -109,3 +109,13 @@ class Signal(BaseModel):
     sent: bool
     dead: bool
     clock: float
+
+
+class ParallelLaunch(BaseModel):
+    """One task on each node, started by the scheduler's own launcher."""
+
+    interface: str = Field(description="The process manager, such as pmix.")
+    nodes: list[str]
+    exit_code: int | None
+    ranks: list[tuple[str, str]] = Field(description="Each task's node, and the rank that it was given.")
+    error: str | None = None

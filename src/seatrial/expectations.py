@@ -36,7 +36,7 @@ def expect(inventory: Inventory, config: Config) -> dict[str, Expectation]:
     for node in inventory.nodes:
         # A node whose driver never started reports no GPU model, and is still a peer of its type.
         known = instance_type(node.instance_type)
-        kind = known.name if known else f"{node.instance_type or ''}/{node.gpu_model or ''}"
+        kind = known.name if known else f"{node.instance_type or ''}/{node.gpu_model or ''}/{node.build or ''}"
         kinds.setdefault(kind, []).append(node)
     expectations: dict[str, Expectation] = {}
     for kind, peers in kinds.items():

@@ -14,6 +14,7 @@ from .evidence import Job
 from .expectations import Expectation, expect
 from .files import safe_name
 from .inventory import Device, Inventory
+from .parsers.verbs import fabric_of, parse_ports
 from .recorder import Recorder
 from .results import Finding, Judgement, Run
 from .targets import Profile, Target, make_target
@@ -106,7 +107,7 @@ class Trial:
 
     def groups(self, profile: Profile | None = DEFAULT_PROFILE) -> list[list[str]]:
         """The same nodes, in sets of two or more that can train with each other."""
-        groups = self._grouped(self.nodes(2, profile))
+        groups = self.grouped(self.nodes(2, profile))
         alone = [group[0] for group in groups if len(group) == 1]
         if len(alone) == len(groups):
             raise Blocked("no two usable nodes share a zone and an instance type")
@@ -120,7 +121,7 @@ class Trial:
         """`size` nodes of the largest group. The other nodes are given back first."""
 
         def choose(usable: list[str]) -> list[str]:
-            team = max(self._grouped(usable), key=len, default=[])[:size]
+            team = max(self.grouped(usable), key=len, default=[])[:size]
             self.pool.keep_only(team)
             return team
 
@@ -179,7 +180,7 @@ class Trial:
         elif "target" in vars(self):
             self.target.close()
 
-    def _grouped(self, nodes: Sequence[str]) -> list[list[str]]:
+    def grouped(self, nodes: Sequence[str]) -> list[list[str]]:
         groups: dict[tuple[object, ...], list[str]] = {}
         for node in map(self.inventory.node, nodes):
             kind = node.instance_type or (node.gpu_model, node.gpus)
@@ -213,4 +214,27 @@ class Trial:
         if len(roster.nodes) < minimum:
             raise Blocked(f"needs {minimum} usable node(s), and has {len(roster.nodes)}")
         self.covered = list(dict.fromkeys(self.covered + roster.nodes))
+        if profile:
+            self._learn_fabric(self.of_unknown_fabric(roster.nodes), profile)
         return roster.nodes
+
+    def of_unknown_fabric(self, nodes: Sequence[str]) -> list[str]:
+        """Those whose fabric only their own devices can tell."""
+        if self.config.fabric or self.device == "cpu":
+            return []
+        return [
+            node for node in nodes if not self.inventory.node(node).fabric and self.expected[node].fabric == "socket"
+        ]
+
+    def _learn_fabric(self, nodes: list[str], profile: Profile) -> None:
+        """Otherwise sockets would be expected, and a fall-back to them would pass."""
+        if not nodes:
+            return
+        tasks, seconds = [Task(node, "verbs") for node in nodes], self.config.timeouts.collective
+        job = self.record("ports", Job, lambda: self.run("ports", tasks, seconds, profile=profile), nodes=nodes)
+        for output, event in job.find("verbs"):
+            self.inventory.node(output.node).fabric = fabric_of(parse_ports(event))
+        self.expected.update(expect(self.inventory, self.config))
+        if silent := [node for node in nodes if self.inventory.node(node).fabric is None]:
+            message = "Their RDMA devices could not be read, so their fabric is not known. Set `fabric`."
+            raise FindingsError(finding("no-evidence", message, involved=silent, evidence=job.event_files[:8]))

@@ -14,3 +14,13 @@ efa_counters:
     - [send_bytes, recv_bytes, rdma_read_bytes, rdma_read_resp_bytes, rdma_write_bytes, rdma_write_recv_bytes]
   # Retransmissions and drops are left out: a healthy, shared network has some.
   trouble: [rdma_read_wr_err, rdma_write_wr_err, unresponsive_remote_events, impaired_remote_conn_events]
+# Files of /sys/class/infiniband/*/ports/*/counters and hw_counters.
+ib_counters:
+  # Once is a fault.
+  fatal: [link_downed, unrecoverable_err]
+  # The wire's own errors. The specification allows one bad bit in 10^12, so they fail only if they keep growing.
+  link: [symbol_error, link_error_recovery, port_rcv_errors, local_link_integrity_errors,
+         excessive_buffer_overrun_errors, rx_icrc_encapsulated]
+  # Lost packets, whose cause may be anywhere on the path. They warn if they keep growing.
+  loss: [port_xmit_discards, port_rcv_remote_physical_errors, packet_seq_err, out_of_sequence, local_ack_timeout_err,
+         rx_roce_errors, rx_roce_discards, to_retransmits, seq_err_naks_rcvd]

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=get_args(Fabric),
         help="what traffic between nodes must use (ib covers RoCE); inferred if left out",
     )
-    parser.add_argument("--job", metavar="NAMESPACE/NAME", help="fetch the logs of this Kubernetes job or pod")
+    parser.add_argument("--job", metavar="JOB", help="read the logs of this Slurm job id, or Kubernetes NAMESPACE/NAME")
     parser.add_argument("--context", help="the kubeconfig's context, for --job")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument(
@@ -41,6 +41,10 @@ def main(args: argparse.Namespace) -> int:
 
 def _diagnose(args: argparse.Namespace) -> Diagnosis:
     catalog, sources = causes(args.causes), find_sources(args.files)
+    if args.job is not None and "/" not in args.job and args.job[:1].isdigit():
+        from ..targets.slurm.job_logs import job_sources
+
+        return diagnose([*job_sources(args.job), *sources], args.fabric, catalog=catalog)
     if args.job is not None:
         from ..diagnosis.kubernetes_job import diagnose_job
         from ..targets.k8s.api import Api

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
+from .accelerate import AccelerateConfig
 from .base import Section
 from .provision import NameOrPath
 
@@ -18,6 +19,9 @@ class Nemo(Section):
 class Grpo(Section):
     engine: Literal["trl", "nemo-rl"] = Field("trl", description="`nemo-rl` needs KubeRay and shared storage.")
     launcher: Literal["torchrun", "accelerate"] = Field("torchrun", description="What starts the ranks of `trl`.")
+    accelerate_config: AccelerateConfig | None = Field(
+        None, description="Your accelerate config file, or its keys. It makes `accelerate` the launcher."
+    )
     model: NameOrPath | None = Field(
         None,
         description="A Hugging Face name, a folder on the nodes, or `tiny`. By default Qwen/Qwen2.5-1.5B-Instruct, "

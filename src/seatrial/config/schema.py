@@ -11,6 +11,7 @@ from .aws import AwsKeys
 from .base import Names, Seconds, Section, Text
 from .kuberay import KubeRayKeys
 from .kubernetes import KubernetesKeys
+from .launch import Launch
 from .provision import ProvisionKeys
 from .recovery import Recovery
 from .slurm import Slurm
@@ -67,6 +68,7 @@ class Config(KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
     storage: Storage = Storage()
     timeouts: Timeouts = Timeouts()
     aws: AwsKeys = AwsKeys()
+    launch: Launch = Launch()
     slurm: Slurm = Slurm()
     recovery: Recovery = Recovery()
     waivers: list[Waiver] = Field([], description="Known faults, which warn in place of failing.")

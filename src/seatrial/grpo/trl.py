@@ -22,10 +22,11 @@ def adapter_folder(plan: Plan) -> str:
 
 def train(plan: Plan) -> RankedJob:
     """An undisturbed run."""
-    trial, launcher = plan.trial, plan.trial.config.grpo.launcher
+    trial, grpo = plan.trial, plan.trial.config.grpo
+    launcher = "accelerate" if grpo.accelerate_config else grpo.launcher
 
     def collect() -> RankedJob:
-        tasks = _tasks(plan, "run", None, launcher=launcher, max_restarts=0)
+        tasks = _tasks(plan, "run", None, launcher=launcher, accelerate=grpo.accelerate_config, max_restarts=0)
         job = trial.run("grpo", tasks, trial.config.timeouts.job)
         if job.ok and (savers := [output.node for output, event in job.find("end") if event["saved"]]):
             plan.keeper.keep(trial, savers[0], [f"{adapter_folder(plan)}/{name}" for name in ADAPTER_FILES])

@@ -8,15 +8,15 @@ from ..results import Fabric, Judgement
 from .common import merge_alike
 from .efa import judge_efa
 from .jobs import failures
-from .libfabric import judge_fi_info
 from .limits import judge_limits
+from .verbs import judge_verbs
 
 DeviceJudge = Callable[[Sequence[Output], Expectation], Judgement]
 """Judges the devices of nodes of one kind, from tasks that ended well."""
 
 DEVICE_JUDGES: dict[Fabric, DeviceJudge] = {
     "efa": judge_efa,
-    "ib": lambda peers, expected: judge_fi_info(peers, expected, "verbs"),
+    "ib": judge_verbs,
 }
 
 

@@ -12,7 +12,10 @@ Record = dict[str, str]
 
 FIELD = re.compile(r"(?:^|(?<=\s))([A-Za-z][\w/:]*)=(\S*)")
 # People write these values, so each has the rest of its line and any lines indented further.
-FREE_TEXT = re.compile(r"^ {3}(OS|Reason|Comment|Extra|Command|WorkDir|Std(?:In|Out|Err))=(.*(?:\n {4,}\S.*)*)", re.M)
+FREE_TEXT = re.compile(
+    r"(?:^ {3}| (?=JobName))(OS|Reason|Comment|Extra|Command|WorkDir|Std(?:In|Out|Err)|JobName)=(.*(?:\n {4,}\S.*)*)",
+    re.M,
+)
 EMPTY = ("", "(null)", "N/A", "n/a")
 GRES_ITEM = re.compile(r"(?:gres[:/])?gpu(?::(?P<type>[^:=]+))??(?::no_consume)?(?:[:=](?P<count>\d+))?")
 JOB_NODES = re.compile(r"^\s+Nodes=(\S+) CPU_IDs=.*?\bGRES(?:_IDX)?=(\S*)", re.M)

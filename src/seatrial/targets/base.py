@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..config import Config
+from ..evidence import ParallelLaunch
 from ..inventory import Inventory
 from ..results import Finding
 from ..waiting import Waiter
@@ -79,6 +80,10 @@ class Target(ABC):
     @abstractmethod
     def release(self, nodes: Sequence[str]) -> None:
         """Ends the workers on these nodes, without their help if need be, and sees them gone."""
+
+    def launch(self, nodes: Sequence[str]) -> list[list[ParallelLaunch]] | None:
+        """For each set of these held nodes that one launch can span, what was tried. None without such a launcher."""
+        return None
 
     def keep_only(self, nodes: Sequence[str]) -> None:  # noqa: B027 - on most targets a worker is all that holds a node
         """The other nodes have been released, and are unlikely to be wanted again."""

@@ -40,8 +40,8 @@ def launcher_tasks(
     first, env = next(iter(ranks)), table("environment")["nccl"] | table("environment")["launcher"]
     plan |= {"payload": payload, "nodes": len(ranks), "endpoint": _endpoint(address, port), "id": secrets.token_hex(4)}
     tasks = []
-    for node, count in ranks.items():
-        own = {"ranks": count, "is_host": node == first, "address": pool.worker(node).seat.address}
+    for index, (node, count) in enumerate(ranks.items()):
+        own = {"ranks": count, "node_rank": index, "is_host": node == first, "address": pool.worker(node).seat.address}
         tasks.append(Task(node, "launch", {**args, "launch": plan | own}, env=env, group=first))
     return tasks
 

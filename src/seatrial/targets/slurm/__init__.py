@@ -4,29 +4,34 @@ import contextlib
 import ipaddress
 import itertools
 import os
+import re
 import resource
 import secrets
+import shlex
 import socket
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 
 from ...catalog import finding, table
 from ...config import Config
 from ...errors import FindingsError
+from ...evidence import ParallelLaunch
 from ...inventory import Inventory
 from ...parsers.slurm import fold_hosts
 from ...results import Finding
 from ...waiting import Waiter
 from ...worker.package import inline_command
-from ..base import Channel, Profile, Seat, Target
+from ..base import Channel, Plan, Profile, Seat, Target
 from . import client, pyxis
 from .allocation import Allocation, Borrowed, Owned
+from .clean import cancel_dead_runs
 from .inventory import jobs_by_node, read_inventory
 from .nodes import SlurmNode
-from .request import plan_requests, refuse_to_preempt
+from .pmi import try_interfaces
+from .request import objections, plan_requests
 from .step import Step
 
 JOB_PREFIX = "seatrial-"
@@ -46,7 +51,11 @@ class SlurmTarget(Target):
         self._refusal: FindingsError | None = None
 
     def inventory(self) -> Inventory:
-        return read_inventory(self.config, self._borrowed)
+        inventory = read_inventory(self.config, self._borrowed)
+        if pyxis.is_there(self._srun_help) and self.config.slurm.pyxis is not False:
+            for node in inventory.nodes:
+                node.versions["runtime"] = "pyxis"
+        return inventory
 
     def hold(self, nodes: Sequence[str], profile: Profile) -> Mapping[str, Seat | Finding]:
         contained = self._contained(profile)
@@ -83,6 +92,10 @@ class SlurmTarget(Target):
         if stuck := [step.node for step in leaving if "survived" in step.channel.errors()]:
             raise FindingsError(finding("cleanup-failed", "Some processes would not end.", involved=stuck))
 
+    def launch(self, nodes: Sequence[str]) -> list[list[ParallelLaunch]]:
+        spans = [(one, [node for node in nodes if node in one.gpus]) for one in self._allocations]
+        return [try_interfaces(allocation, span, self.config.slurm.mpi) for allocation, span in spans if span]
+
     def keep_only(self, nodes: Sequence[str]) -> None:
         for allocation in self._allocations:
             allocation.keep_only(nodes)
@@ -92,6 +105,24 @@ class SlurmTarget(Target):
             for allocation in self._allocations:
                 ending.callback(allocation.close)
             self.release(list(self._steps))
+
+    def plan(self, nodes: Sequence[str]) -> Plan:
+        where = {"job": self._borrowed.id} if self._borrowed else {}
+        found = map(SlurmNode, client.show_nodes(fold_hosts(list(nodes)))) if nodes else []
+        if not (usable := [node for node in found if not node.problem()]):
+            return Plan(where)
+        requests = [] if self._borrowed else plan_requests(usable, self.config)
+        problems = [why for request in requests for why in objections(request)]
+        actions = [f"an allocation: salloc {shlex.join(request.options)}" for request in requests]
+        try:
+            images = {self._image(node.vendor, Profile()) for node in usable} if self._contained(Profile()) else None
+        except FindingsError as error:
+            return Plan(where, actions, problems=problems + error.findings)
+        inside = " or ".join(sorted(images)) if images else self._python(None)
+        return Plan(where, [*actions, f"one job step on each of {len(usable)} node(s), in {inside}"], problems=problems)
+
+    def clean(self, *, dry_run: bool = False) -> Iterable[str]:
+        return cancel_dead_runs(self.config, self.waiter, dry_run=dry_run)
 
     @cached_property
     def _borrowed(self) -> Borrowed | None:
@@ -145,26 +176,30 @@ class SlurmTarget(Target):
             suffix = f".{len(self._allocations)}" if self._allocations else ""
             self._allocations.append(allocation := Owned(self._name + suffix, self.waiter, self.config))
             try:
-                if any(self._nodes[name].is_("working") for name in request.nodes):
-                    refuse_to_preempt(request)
+                if any(self._nodes[name].is_("working") for name in request.nodes) and (why := objections(request)):
+                    raise FindingsError(*why)
                 allocation.take(request)
             except FindingsError as error:
                 self._refusal = error  # or every later check would wait as long again
                 allocation.close()
                 raise
 
+    def _image(self, vendor: str | None, profile: Profile) -> str:
+        return str(profile.image or self.config.image or table("slurm")["images"][vendor or "nvidia"])
+
     def _images(self, nodes: Sequence[str], profile: Profile) -> dict[str, str]:
-        if image := profile.image or self.config.image:
-            return dict.fromkeys(nodes, image)
         self._vendors |= {node: vendor for node in nodes if (vendor := self._nodes[node].vendor)}
-        for allocation in self._allocations:
+        for allocation in self._allocations if not (profile.image or self.config.image) else ():
             # A GRES of plain `gpu:8` names no vendor.
             if unknown := [node for node in nodes if node not in self._vendors and node in allocation.gpus]:
                 options = client.step_options(allocation.id, f"{allocation.name}-vendor", unknown)
                 said = client.attempt("srun", *options, "--mpi=none", "sh", "-c", TELL_VENDOR).stdout
-                self._vendors |= {row[0]: row[1] for line in said.splitlines() if len(row := line.split()) == 2}
-        images = table("slurm")["images"]
-        return {node: images.get(self._vendors.get(node), images["nvidia"]) for node in nodes}
+                self._vendors |= dict(re.findall(r"^(\S+) (amd|nvidia)$", said, re.M))
+        return {node: self._image(self._vendors.get(node), profile) for node in nodes}
+
+    def _python(self, image: str | None) -> str:
+        """A Python with torch in it was installed for the nodes. One without is the controller's alone."""
+        return self.config.python or (sys.executable if not image and find_spec("torch") else "python3")
 
     def _start_worker(self, node: str, image: str | None) -> Step:
         allocation, env = self._holder(node), client.environment()
@@ -174,8 +209,7 @@ class SlurmTarget(Target):
         if image:
             options += pyxis.container_options(image, self.config, self._srun_help)
             env = {key: value for key, value in env.items() if key not in pyxis.HOST_VARIABLES}
-        # A Python with torch in it was installed for the nodes. One without is the controller's alone.
-        python = self.config.python or (sys.executable if not image and find_spec("torch") else "python3")
+        python = self._python(image)
         root = f"{self.config.slurm.scratch.rstrip('/')}/{JOB_PREFIX}{secrets.token_hex(4)}"
         command = inline_command(python, "step", *inline_command(python, "worker", "stdio", root)[1:])
         step = self._steps[node] = Step(node, name, allocation, client.start("srun", *options, *command, env=env))

@@ -29,6 +29,10 @@ def read_inventory(config: Config, borrowed: Borrowed | None) -> Inventory:
         jobs = jobs_by_node()
         for node, source in zip(nodes, chosen, strict=True):
             node.busy = source.user(config.slurm, jobs)
+    if config.fabric is None and config.device != "cpu":
+        notes.append(
+            "Slurm lists no fabric devices, so the fabric is taken from what the nodes have. `fabric` pins it."
+        )
     return Inventory(
         cluster=settings["ClusterName"],
         device="cpu" if config.device == "cpu" else "cuda",

@@ -18,8 +18,12 @@ HOST_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 DOCKER_HUB = ("docker.io", "index.docker.io")
 
 
+def is_there(srun_help: str) -> bool:
+    return "--container-image" in srun_help
+
+
 def uses_pyxis(config: Config, srun_help: str) -> bool:
-    there = "--container-image" in srun_help
+    there = is_there(srun_help)
     if config.slurm.pyxis is False:
         return False
     if not there and (config.slurm.pyxis or config.image):

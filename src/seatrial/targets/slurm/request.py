@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from ...catalog import finding
 from ...config import Config
-from ...errors import FindingsError
 from ...interrupts import run_seconds
 from ...parsers.slurm import Record, fold_hosts, parse_duration, parse_records
+from ...results import Finding
 from . import client
 from .nodes import SlurmNode
 
@@ -34,12 +34,16 @@ def plan_requests(nodes: Sequence[SlurmNode], config: Config) -> list[Request]:
     return requests
 
 
-def refuse_to_preempt(request: Request) -> None:
-    """Queueing for nodes in use, in a partition or QOS that preempts, would evict their jobs."""
-    said = client.attempt("sbatch", "--test-only", *request.options, "--wrap=true").stderr
-    if victims := re.search(r"Preempts: (\S+)", said):
+def objections(request: Request) -> list[Finding]:
+    """What Slurm says of a request that is only tried. In a partition or QOS that preempts, it could evict a job."""
+    tried = client.attempt("sbatch", "--test-only", *request.options, "--wrap=true")
+    if victims := re.search(r"Preempts: (\S+)", tried.stderr):
         message = f"The allocation would preempt job(s) {victims[1]}, and seatrial evicts no job."
-        raise FindingsError(finding("allocation-refused", message, involved=request.nodes))
+    elif tried.returncode:
+        message = client.complaint(tried.stderr)
+    else:
+        return []
+    return [finding("allocation-refused", message, involved=request.nodes)]
 
 
 def _merit(partition: Record, nodes: Sequence[SlurmNode]) -> tuple[bool, bool, int, bool, int]:

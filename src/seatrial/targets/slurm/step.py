@@ -13,6 +13,12 @@ from .nodes import SlurmNode
 
 GREETING = b'{"id": "greeting", "op": "free_ports", "count": 0}\n'
 EXIT_SECONDS = 5
+# Without these, the words are the same on every node, so that one fault makes one finding.
+NOISE = re.compile(
+    r"srun: error: \S+: task \d+: .*|^.*pyxis: (child \d+ failed|printing enroot).*"
+    r"|^(\[\S+\] )?slurmstepd\S*: (?=error)",
+    re.M,
+)
 
 
 class Step:
@@ -60,13 +66,8 @@ class Step:
             said += f"\n{error}"
         for known in table("slurm")["step_errors"]:
             if re.search(known["match"], said):
-                return finding(known["cause"], _without_task(client.complaint(said)), involved=[self.node])
+                return finding(known["cause"], client.complaint(NOISE.sub("", said)), involved=[self.node])
         how = "did not start" if self.seconds is None else "ended"
         return finding(
             "node-unreachable", f"The worker on {self.node} {how}. {client.complaint(said)}", involved=[self.node]
         )
-
-
-def _without_task(text: str) -> str:
-    """What is left is the same on every node, so that one fault makes one finding."""
-    return re.sub(r"\s*srun: error: \S+: task \d+: .*|\bslurmstepd\S*: error: ", "", text)

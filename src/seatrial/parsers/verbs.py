@@ -1,0 +1,77 @@
+"""The RDMA ports that payloads/verbs.py reports, and which of them are meant for training."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from ..evidence import Event
+from ..results import Fabric
+
+
+class Port(BaseModel):
+    """Text fields are as sysfs has them: `4: ACTIVE`, `5: LinkUp`, `400 Gb/sec (4X NDR)`."""
+
+    device: str
+    port: int
+    driver: str
+    card: str
+    usable: bool
+    default_route: bool
+    state: str
+    phys_state: str
+    rate: str
+    link_layer: str
+    counters: dict[str, int] = {}
+
+    @property
+    def name(self) -> str:
+        return f"{self.device}:{self.port}"
+
+    @property
+    def active(self) -> bool:
+        return self.state.endswith(("ACTIVE", "ACTIVE_DEFER"))
+
+    @property
+    def linked(self) -> bool:
+        """It has a cable and a peer. Without a subnet manager it is still not active."""
+        return self.active or self.phys_state.endswith("LinkUp")
+
+    @property
+    def gbps(self) -> float:
+        return float(match[0]) if (match := re.match(r"\d+(\.\d+)?", self.rate)) else 0.0
+
+    @property
+    def condition(self) -> str:
+        state, physical = (text.rpartition(" ")[2] for text in (self.state, self.phys_state))
+        return f"{self.name} is {state} ({physical})"
+
+
+def parse_ports(event: Event) -> list[Port]:
+    return [Port.model_validate(port) for port in event["ports"]]
+
+
+def candidate_ports(event: Event) -> list[Port]:
+    """Those that NCCL_IB_HCA names, else all but EFA and the Ethernet card that carries the default route."""
+    ports = [port for port in parse_ports(event) if port.driver != "efa"]
+    if event.get("wanted"):
+        return [port for port in ports if _named(port, event["wanted"])]
+    management = {port.card for port in ports if port.default_route and port.link_layer == "Ethernet"}
+    return [port for port in ports if port.card not in management or port.link_layer != "Ethernet"]
+
+
+def fabric_of(ports: Sequence[Port]) -> Fabric:
+    """What NCCL would use on a node with these ports."""
+    if any(port.driver == "efa" for port in ports):
+        return "efa"
+    return "ib" if any(port.linked for port in ports) else "socket"
+
+
+def _named(port: Port, hca: str) -> bool:
+    """NCCL's own rule: prefixes, with an optional port; `^` excludes, and `=` asks for whole names."""
+    exclude, exact = hca.startswith("^"), hca.removeprefix("^").startswith("=")
+    entries = [entry.split(":") for entry in hca.lstrip("^=").split(",") if entry]
+    return exclude != any(
+        (port.device == name if exact else port.device.startswith(name)) and rest[:1] in ([], [""], [str(port.port)])
+        for name, *rest in entries
+    )

@@ -1,0 +1,74 @@
+"""A Slurm job's output files, for `seatrial diagnose --job ID`."""
+
+import glob
+import re
+from pathlib import Path
+
+from ...diagnosis import Source
+from ...errors import UsageError
+from ...parsers.slurm import Record, expand_hosts, parse_records
+from . import client
+
+ACCOUNTED = {
+    "JobIDRaw": "JobId",
+    "JobID": "Id",
+    "User": "UserId",
+    "NodeList": "NodeList",
+    "WorkDir": "WorkDir",
+    "JobName": "JobName",
+}
+
+
+def job_sources(job: str) -> list[Source]:
+    """Of every task of an array, and every part of a heterogeneous job."""
+    if not re.fullmatch(r"\d+([_+]\d+)?", job):
+        raise UsageError(f"--job {job}: expected a Slurm job id, such as 1234 or 1234_5")
+    if not (records := parse_records(client.show_job(job), "JobId") or _from_accounting(job)):
+        raise UsageError(f"Slurm no longer knows job {job}, or never did; name its output file instead")
+    sources: dict[str, Source] = {}
+    patterns = [(pattern, record) for record in records for pattern in output_patterns(record)]
+    for pattern, record in patterns:
+        hosts = expand_hosts(record.get("NodeList", "").replace("None assigned", ""))
+        for name in sorted(glob.glob(pattern)):  # noqa: PTH207 - Path.glob takes no absolute pattern
+            if (path := Path(name)).is_file():
+                sources[name] = Source.from_path(path, hosts[0] if len(hosts) == 1 else None)
+    if not patterns:
+        raise UsageError(f"job {job} wrote to a terminal, not to a file; pipe its output in")
+    if not sources:
+        raise UsageError(f"the output of job {job} is not at {patterns[0][0]} on this machine")
+    return list(sources.values())
+
+
+def output_patterns(record: Record) -> list[str]:
+    """Globs. scontrol fills in only some of a file name's %-codes, and sacct none."""
+    known = {
+        "j": record["JobId"],
+        "A": record.get("ArrayJobId", record["JobId"]),
+        "a": record.get("ArrayTaskId"),
+        "u": record.get("UserId", "").partition("(")[0],
+        "x": record.get("JobName"),
+        "%": "%",
+    }
+
+    def fill(code: re.Match[str]) -> str:
+        value = known.get(code[2])
+        return glob.escape(value.zfill(int(code[1] or 0)) if value.isdigit() else value) if value else "*"
+
+    names = dict.fromkeys(record[key] for key in ("StdOut", "StdErr") if key in record)
+    return [re.sub(r"%(\d*)(.)", fill, glob.escape(str(Path(record.get("WorkDir", ""), name)))) for name in names]
+
+
+def _from_accounting(job: str) -> list[Record]:
+    """slurmctld forgets a job minutes after its end. sacct has its files' names from 24.05 on."""
+    for fields in (ACCOUNTED | {"StdOut": "StdOut", "StdErr": "StdErr"}, ACCOUNTED):
+        options = ["--allocations", "--noheader", "--parsable2", "--delimiter=\x1f", f"--format={','.join(fields)}"]
+        if (done := client.attempt("sacct", f"--jobs={job}", *options)).returncode == 0:
+            rows = [zip(fields.values(), line.split("\x1f"), strict=False) for line in done.stdout.split("\n") if line]
+            return [_with_default_name({key: value for key, value in row if value}) for row in rows]
+    return []
+
+
+def _with_default_name(record: Record) -> Record:
+    array, _, task = record["Id"].partition("_")
+    of_array = {"ArrayJobId": array, "ArrayTaskId": task} if task else {}
+    return {"StdOut": "slurm-%A_%a.out" if task else "slurm-%j.out", **of_array, **record}

@@ -1,0 +1,108 @@
+"""InfiniBand and RoCE, from a sysfs tree through the payload's own reader to the judges."""
+
+import pytest
+from support.fleet import blame
+from support.sysfs import add_port, eight_rails
+
+from seatrial.evidence import Job, Output
+from seatrial.expectations import Expectation
+from seatrial.judges.verbs import judge_port_errors, judge_verbs
+from seatrial.parsers.verbs import fabric_of, parse_ports
+from seatrial.payloads.verbs import read_ports
+
+DOWN = {"state": "1: DOWN", "phys_state": "2: Polling", "rate": 10}
+
+
+def report(root, wanted=None):
+    return {"event": "verbs", "ports": read_ports(root), "wanted": wanted}
+
+
+def judge(*roots, wanted=None, count=None):
+    outputs = [Output(node=root.name, stem=root.name, exit_code=0, events=[report(root, wanted)]) for root in roots]
+    expected = Expectation(gpus=8, fabric="ib", fabric_devices=count or 1, devices_configured=bool(count))
+    return judge_verbs(outputs, expected)
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    return [eight_rails(tmp_path / name) for name in "abc"]
+
+
+def test_management_storage_and_uncabled_ports_are_not_fabric(fleet):
+    add_port(fleet[0], "mlx5_20", rate=100)
+    judgement = judge(*fleet)
+    assert (judgement.findings, [metric.value for metric in judgement.metrics]) == ([], [8, 8, 8])
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "words"),
+    [
+        (DOWN, "ib-port-down", "mlx5_3:1 is DOWN (Polling)"),
+        ({"state": "2: INIT"}, "ib-port-down", "mlx5_3:1 is INIT (LinkUp)"),
+        ({"rate": 200}, "ib-rate-mismatch", "mlx5_3:1 runs at 200 Gb/s, not at 400"),
+        ({"usable": False}, "ib-device-missing", "cannot open mlx5_3"),
+    ],
+)
+def test_one_bad_port_names_its_node(fleet, fault, cause, words):
+    add_port(fleet[1], "mlx5_3", **fault)
+    judgement = judge(*fleet)
+    assert blame(judgement) == [(cause, "fail", ["b"])]
+    assert words in judgement.findings[0].message
+
+
+def test_a_device_that_is_gone_and_a_count_that_no_node_has(fleet, tmp_path):
+    assert blame(judge(fleet[0], eight_rails(tmp_path / "d", rails=7))) == [("ib-device-missing", "fail", ["d"])]
+    assert [cause for cause, *_ in blame(judge(*fleet, count=9))] == ["ib-device-missing"] * 3
+
+
+def test_a_slow_port_that_works_does_not_stand_in_for_a_fabric_without_a_subnet_manager(fleet):
+    for root in fleet:
+        add_port(root, "mlx5_20", rate=100)
+        for index in range(8):
+            add_port(root, f"mlx5_{index}", state="2: INIT")
+    assert blame(judge(*fleet)) == [("ib-port-down", "fail", [name]) for name in "abc"]
+
+
+def test_a_management_port_alone_is_no_pass_until_it_is_named(tmp_path):
+    roots = [eight_rails(tmp_path / name, rails=0) for name in "ab"]
+    assert blame(judge(*roots)) == [("ib-device-missing", "unknown", [])] * 2
+    assert judge(*roots, wanted="=mgmt0:1").findings == []
+
+
+def test_nccls_own_choice_of_devices_counts(fleet):
+    add_port(fleet[1], "mlx5_3", **DOWN)
+    assert judge(*fleet, wanted="^mlx5_3,mgmt").findings == []
+
+
+def test_no_devices_and_no_report_do_not_pass(tmp_path):
+    assert blame(judge(tmp_path / "a")) == [("ib-device-missing", "fail", ["a"])]
+    silent = judge_verbs([Output(node="a", stem="a", exit_code=0)], Expectation(gpus=8, fabric="ib", fabric_devices=1))
+    assert blame(silent) == [("no-evidence", "unknown", [])]
+
+
+def test_the_fabric_that_a_nodes_devices_imply(tmp_path):
+    add_port(tmp_path / "efa", "rdmap0", driver="efa")
+    add_port(tmp_path / "unused", "mlx5_0", **DOWN)
+    roots = [tmp_path / "efa", eight_rails(tmp_path / "ib"), tmp_path / "unused"]
+    assert [fabric_of(parse_ports(report(root))) for root in roots] == ["efa", "ib", "socket"]
+
+
+@pytest.mark.parametrize(
+    ("device", "counter", "values", "found"),
+    [
+        ("mlx5_2", "symbol_error", [90, 90, 90], []),
+        ("mlx5_2", "symbol_error", [0, 5, 9], [("ib-errors", "fail", ["a"])]),
+        ("mlx5_2", "symbol_error", [0, 1, 1], [("ib-errors", "warn", [])]),
+        ("mlx5_2", "link_downed", [0, 0, 1], [("ib-errors", "fail", ["a"])]),
+        ("mlx5_2", "packet_seq_err", [0, 5, 9], [("ib-errors", "warn", [])]),
+        ("mlx5_2", "port_xmit_data", [0, 5, 9], []),
+        ("mgmt0", "symbol_error", [0, 5, 9], []),
+        ("mlx5_2", "symbol_error", [0], [("ib-errors-not-proven", "warn", [])]),
+    ],
+)
+def test_error_counters_under_load(fleet, device, counter, values, found):
+    events = []
+    for value in values:
+        (fleet[0] / f"sys/class/infiniband/{device}/ports/1/counters/{counter}").write_text(f"{value}\n")
+        events.append(report(fleet[0]))
+    assert blame(judge_port_errors(Job(outputs=[Output(node="a", stem="a", exit_code=0, events=events)]))) == found
