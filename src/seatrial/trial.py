@@ -122,7 +122,7 @@ class Trial:
 
         def choose(usable: list[str]) -> list[str]:
             team = max(self.grouped(usable), key=len, default=[])[:size]
-            self.pool.keep_only(team)
+            self.pool.give_back_all_but(team)
             return team
 
         return self._enlist("team", choose, size, profile)

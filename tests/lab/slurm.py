@@ -66,7 +66,6 @@ class SlurmLab(Lab):
 
     def reset(self):
         self.slurm("scancel", "--user=root")
-        self.update("partitionname=gpu", "state=up", "maxnodes=unlimited")
 
         def idle():
             states = dict(row.split() for row in self.slurm("sinfo", "-Nh", "-p", "gpu", "-o", "%N %t").splitlines())
@@ -77,3 +76,4 @@ class SlurmLab(Lab):
             return set(states.values()) == {"idle"} and not self.jobs()
 
         runs.wait_for(idle)
+        self.update("partitionname=gpu", "state=up")

@@ -41,6 +41,7 @@ class Slurm(Section):
     )
     exclusive: bool = Field(True, description="Take whole nodes. Otherwise a node is free if its GPUs are.")
     wait: bool = Field(False, description="Queue for nodes that are in use, for up to `timeouts.start`.")
+    give_back: bool = Field(True, description="Swap the allocation for a smaller one when GRPO needs fewer nodes.")
     allocation: Literal["auto", "new"] = Field("auto", description="`auto` uses the allocation that you are in.")
     args: list[Text] = Field([], description="More options for salloc.")
     lease: Seconds = Field(120, description="Seconds of silence from seatrial after which its allocation ends itself.")

@@ -85,8 +85,9 @@ class Target(ABC):
         """For each set of these held nodes that one launch can span, what was tried. None without such a launcher."""
         return None
 
-    def keep_only(self, nodes: Sequence[str]) -> None:  # noqa: B027 - on most targets a worker is all that holds a node
-        """The other nodes have been released, and are unlikely to be wanted again."""
+    def give_back_all_but(self, nodes: Sequence[str]) -> Sequence[str]:
+        """For a target on which more than its worker holds a node. Returns those that it had to release as well."""
+        return []
 
     @abstractmethod
     def close(self) -> None:

@@ -67,7 +67,11 @@ class Pool:
 
     def keep_only(self, nodes: Sequence[str]) -> None:
         self.release([node for node in self._workers if node not in nodes])
-        self._target.keep_only(nodes)
+
+    def give_back_all_but(self, nodes: Sequence[str]) -> None:
+        """For good, as far as is known. That may cost these nodes their workers, which come back on demand."""
+        self.keep_only(nodes)
+        self.release([node for node in self._target.give_back_all_but(nodes) if node in self._workers])
 
     def note_env(self, env: Mapping[str, str]) -> None:
         for name, value in env.items():

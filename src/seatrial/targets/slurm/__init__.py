@@ -96,9 +96,20 @@ class SlurmTarget(Target):
         spans = [(one, [node for node in nodes if node in one.gpus]) for one in self._allocations]
         return [try_interfaces(allocation, span, self.config.slurm.mpi) for allocation, span in spans if span]
 
-    def keep_only(self, nodes: Sequence[str]) -> None:
-        for allocation in self._allocations:
-            allocation.keep_only(nodes)
+    def give_back_all_but(self, nodes: Sequence[str]) -> Sequence[str]:
+        """Ends a larger allocation, so that the next hold takes a smaller one.
+
+        A job is never resized: that can crash slurmctld before 24.05, and in 22.05 leaves its nodes unschedulable.
+        """
+        released: list[str] = []
+        for allocation in self._allocations if self.config.slurm.give_back and not self._borrowed else ():
+            kept = [node for node in allocation.gpus if node in nodes]
+            # A job that waits could take the kept nodes in between.
+            if len(kept) < len(allocation.gpus) and not (allocation.ended() or (kept and client.jobs_wait())):
+                released += kept
+                self.release(kept)
+                allocation.close()
+        return released
 
     def close(self) -> None:
         with contextlib.ExitStack() as ending:

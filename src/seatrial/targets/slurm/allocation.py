@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ...catalog import finding, table
 from ...config import Config
 from ...errors import FindingsError
-from ...parsers.slurm import Record, expand_hosts, fold_hosts, parse_job_gpus, parse_records
+from ...parsers.slurm import Record, expand_hosts, parse_job_gpus, parse_records
 from ...results import Finding
 from ...waiting import Waiter
 from ..process import ProcessChannel
@@ -42,9 +42,6 @@ class Allocation:
             message = f"Slurm ended job {self.id} as {state}."
             self.ending = finding(cause or "allocation-cancelled", message, involved=self.gpus)
         return self.ending
-
-    def keep_only(self, nodes: Sequence[str]) -> None:
-        """Gives the other nodes back, if the job is the run's to shrink."""
 
     def end_steps(self, names: Sequence[str] | None = None) -> None:
         """Cancels the steps of these names, or all of this run's, and sees them gone."""
@@ -109,29 +106,17 @@ class Owned(Allocation):
         self.gpus = parse_job_gpus(client.show_job(self.id))
         if not self.gpus:
             raise FindingsError(self.ended() or finding("no-evidence", f"scontrol lists no node of job {self.id}."))
-        self._renew_lease()
-
-    def keep_only(self, nodes: Sequence[str]) -> None:
-        kept = [node for node in self.gpus if node in nodes]
-        if self.ending or len(kept) == len(self.gpus):
-            return
-        if not kept:
-            self.close()
-            return
-        self._stop_lease()
-        # A job that a node has dropped out of cannot be resized to a list with that node. It then stays as it is.
-        if client.resize(self.id, fold_hosts(kept)):
-            self.gpus = {node: self.gpus[node] for node in kept}
-        self._renew_lease()
+        self._lease = Lease(self.id, f"{self.name}-lease", list(self.gpus), self._config.slurm.lease)
 
     def close(self) -> None:
-        self._stop_lease()
+        if self._lease:
+            self._lease.stop()
         channels = [channel for channel in (self._salloc, self._guard) if channel]
         if self._salloc and self.id:
             self._salloc.end(SETTLE_SECONDS)  # so that Slurm's books say COMPLETED, and not CANCELLED
         for channel in reversed(channels):
             channel.end(SETTLE_SECONDS)
-        self._salloc = self._guard = None
+        self._salloc = self._guard = self._lease = None
         self.gpus = {}
         if channels:
             self._see_gone()
@@ -173,11 +158,3 @@ class Owned(Allocation):
                 raise FindingsError(finding("allocation-not-granted", message, involved=nodes))
             self._waiter.show(f"waiting in Slurm's queue for {len(nodes)} node(s): {reason}")
         return granted[1].decode()
-
-    def _renew_lease(self) -> None:
-        self._lease = Lease(self.id, f"{self.name}-lease", list(self.gpus), self._config.slurm.lease)
-
-    def _stop_lease(self) -> None:
-        if self._lease:
-            self._lease.stop()
-        self._lease = None

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import tempfile
 from dataclasses import dataclass
 
 from ...catalog import finding
@@ -81,6 +80,12 @@ def queue(*filters: str) -> list[QueuedJob]:
     return [QueuedJob(*row) for line in text.splitlines() if len(row := line.split("|", 4)) == 5]
 
 
+def jobs_wait() -> bool:
+    """Whether any job is pending for want of nodes."""
+    reasons = call("squeue", "--all", "--noheader", "--states=PENDING", "--format=%r").split()
+    return not {"Resources", "Priority", "None"}.isdisjoint(reasons)
+
+
 def steps(job: str) -> list[QueuedJob]:
     """A job's numbered steps: not its batch script or shell. None once the job has ended."""
     done = attempt("squeue", "--all", "--noheader", "--steps", f"--jobs={job}", "--format=%i|%u|%N|%j")
@@ -107,12 +112,6 @@ def step_options(job: str, name: str, nodes: list[str], gpus: int = 0) -> list[s
         "--export=ALL",
         "--chdir=/",
     ]
-
-
-def resize(job: str, nodes: str) -> bool:
-    # scontrol leaves two scripts in its working folder.
-    with tempfile.TemporaryDirectory() as folder:
-        return attempt("scontrol", "update", f"JobId={job}", f"NodeList={nodes}", cwd=folder).returncode == 0
 
 
 def complaint(text: str) -> str:
