@@ -14,13 +14,13 @@ import torch.distributed as dist
 from .runtime import Unmet
 
 
-def use_device(kind: str) -> Any:
-    """This rank's device. Asked for a GPU, it never settles for the CPU."""
+def use_device(kind: str, index: int | None = None) -> Any:
+    """This rank's device, or that of `index`. Asked for a GPU, it never settles for the CPU."""
     if kind == "cpu":
         return torch.device("cpu")
     if not (torch.version.cuda or torch.version.hip):
         raise Unmet("package-missing", f"torch {torch.__version__} is built without GPU support")
-    index = int(os.environ.get("LOCAL_RANK", 0))
+    index = int(os.environ.get("LOCAL_RANK", 0)) if index is None else index
     if index >= torch.cuda.device_count():
         raise Unmet("gpu-not-usable", f"torch sees {torch.cuda.device_count()} GPUs, so it cannot use GPU {index}")
     torch.cuda.set_device(index)

@@ -33,6 +33,7 @@ class Inventory(BaseModel):
     device: Device = "cuda"
     nodes: list[Node] = Field(description="Those named by --nodes, else the selector's matches, else every GPU node.")
     shared_storage: bool = Field(default=False, description="Whether every node is meant to see one work folder.")
+    one_machine: bool = Field(default=False, description="The nodes share cores, so rates between them mean little.")
     offline: bool = Field(default=False, description="Jobs have no way out, unless their Profile is `online`.")
     notes: list[str] = Field(default=[], description="Limits of what a run here proves, for every report.")
 

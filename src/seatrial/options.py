@@ -28,6 +28,7 @@ OPTIONS = (
     Option("--idle-only", "idle_only", "take nodes with a GPU in use out of the scope"),
     Option("--strict", "strict", "fail on warnings", pytest_flag="--seatrial-strict"),
     Option("--ray-cluster", "ray_cluster", "check this existing RayCluster, and make no pod", "NAME"),
+    Option("--baseline", "baseline", "an accepted earlier run, whose speeds this one must keep", "RUN"),
     Option("--context", "context", "the kubeconfig's context", "NAME"),
     Option("--namespace", "namespace", "the Kubernetes namespace of the workers", "NAME"),
     Option("--like", "like", "take image, env, resources and mounts from a pod or a manifest", "POD|FILE"),

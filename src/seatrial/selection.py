@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import get_args
 
+from .baseline import with_baseline_found
 from .config import Config, load_config
 from .config.schema import TargetName
 from .errors import UsageError
@@ -27,7 +28,7 @@ def resolve_config(args: argparse.Namespace, markers: str = "") -> Config:
     config = load_config(getattr(args, CONFIG.dest), given)
     if "target" not in config.model_fields_set and os.environ.get("CI", "").lower() not in ("", "0", "false"):
         raise UsageError("CI is set, so the target must be named: use --target, -m or `target` in the config")
-    return config
+    return with_baseline_found(config)
 
 
 def targets_in(markers: str) -> set[str]:

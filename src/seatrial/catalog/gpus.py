@@ -24,6 +24,7 @@ class GpuModel(BaseModel):
     bf16_tflops: float | None = Field(default=None, description="The dense peak. None if unknown, or without bf16.")
     memory_gib: float
     memory_gb_s: float
+    linked: bool = Field(default=False, description="A node's GPUs are joined by NVLink or xGMI, not by PCIe alone.")
     floors: dict[str, Floor] = {}
 
 

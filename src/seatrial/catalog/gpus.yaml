@@ -1,6 +1,7 @@
 # GPU models. `match` is searched for in the driver's or the scheduler's name for a GPU, and the first match wins.
 #
 #   bf16_tflops, memory_gib, memory_gb_s   the vendor's datasheet; the matrix rate is dense, without sparsity
+#   linked                                 the GPUs of a node are always joined by NVLink or xGMI
 #   floors                                 a reading below one fails. Where there is none, floors.yaml derives one.
 sources:
   ml-engineering: &best-matrix 65% of the best rate in stas00/ml-engineering, compute/accelerator/README.md
@@ -16,6 +17,7 @@ models:
     bf16_tflops: 989
     memory_gib: 140
     memory_gb_s: 4800
+    linked: true
     floors:
       matrix: {value: 516, source: *best-matrix}
       memory: {value: 3140, source: *measured}
@@ -27,6 +29,7 @@ models:
     bf16_tflops: 989
     memory_gib: 79
     memory_gb_s: 3350
+    linked: true
     floors:
       matrix: {value: 516, source: *best-matrix}
       memory: {value: 1905, source: *dcgm}
@@ -38,6 +41,7 @@ models:
     bf16_tflops: 312
     memory_gib: 80
     memory_gb_s: 2039
+    linked: true
     floors:
       matrix: {value: 176, source: *best-matrix}
       memory: {value: 1173, source: *dcgm}
@@ -47,17 +51,19 @@ models:
     bf16_tflops: 312
     memory_gib: 40
     memory_gb_s: 1555
+    linked: true
     floors:
       matrix: {value: 176, source: *best-matrix}
       peer: {value: 176, source: *azure}
-  GB300: {match: 'GB300', bf16_tflops: 2500, memory_gib: 277, memory_gb_s: 8000}
-  GB200: {match: 'GB200', bf16_tflops: 2500, memory_gib: 185, memory_gb_s: 8000}
-  B300: {match: 'B300', bf16_tflops: 2250, memory_gib: 268, memory_gb_s: 8000}
+  GB300: {match: 'GB300', bf16_tflops: 2500, memory_gib: 277, memory_gb_s: 8000, linked: true}
+  GB200: {match: 'GB200', bf16_tflops: 2500, memory_gib: 185, memory_gb_s: 8000, linked: true}
+  B300: {match: 'B300', bf16_tflops: 2250, memory_gib: 268, memory_gb_s: 8000, linked: true}
   B200:
     match: 'B200'
     bf16_tflops: 2250
     memory_gib: 179
     memory_gb_s: 8000
+    linked: true
     floors:
       matrix: {value: 1134, source: *best-matrix}
       memory: {value: 4072, source: *dcgm}
@@ -89,13 +95,14 @@ models:
   # These two have no bf16 matrix units.
   T4: {match: 'T4G?', memory_gib: 15, memory_gb_s: 320}
   V100: {match: 'V100', memory_gib: 16, memory_gb_s: 900}
-  MI355X: {match: 'MI355X', bf16_tflops: 2500, memory_gib: 288, memory_gb_s: 8000}
-  MI325X: {match: 'MI325X', bf16_tflops: 1307, memory_gib: 256, memory_gb_s: 6000}
+  MI355X: {match: 'MI355X', bf16_tflops: 2500, memory_gib: 288, memory_gb_s: 8000, linked: true}
+  MI325X: {match: 'MI325X', bf16_tflops: 1307, memory_gib: 256, memory_gb_s: 6000, linked: true}
   MI300X:
     match: 'MI300X'
     bf16_tflops: 1307
     memory_gib: 192
     memory_gb_s: 5300
+    linked: true
     floors:
       matrix: {value: 434, source: *best-matrix}
       peer: {value: 33, source: *azure}

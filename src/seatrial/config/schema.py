@@ -9,6 +9,7 @@ from ..parsers.slurm import expand_hosts
 from ..results import Fabric, Level
 from .aws import AwsKeys
 from .base import Names, Seconds, Section, Text
+from .hardware import HardwareKeys
 from .kuberay import KubeRayKeys
 from .kubernetes import KubernetesKeys
 from .launch import Launch
@@ -52,7 +53,7 @@ class Timeouts(Section):
     job: Seconds = Field(1800, description="Seconds for one training or evaluation job.")
 
 
-class Config(KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
+class Config(HardwareKeys, KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
     target: TargetName = Field("local", description="Where the checks run.")
     cluster: str | None = Field(None, description="Refuse any cluster but this one.")
     level: Level = Field("standard", description="How much to run.")

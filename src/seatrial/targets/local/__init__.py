@@ -52,6 +52,7 @@ class LocalTarget(Target):
             nodes=[self._describe(name) for name in self._names if name in wanted],
             shared_storage=True,
             offline=True,
+            one_machine=True,
             notes=notes,
         )
 

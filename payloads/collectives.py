@@ -1,0 +1,125 @@
+"""One rank of a sweep of collectives over message sizes. Each is timed, and its values are checked."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from .distributed import join_group
+from .runtime import emit
+
+BATCHES = 3
+MOST_REPEATS = 100
+PERIOD = 251
+
+# What to call, what it fills, and what that must then hold.
+Case = tuple[Callable[[], object], Any, Any]
+
+
+def main(args: dict[str, Any]) -> None:
+    device = join_group(args["device"], args["timeout"])
+    rank, world = dist.get_rank(), dist.get_world_size()
+    rows = []
+    for name, size in args["plan"]:
+        emit("phase", name=f"{name} of {size} bytes")
+        rows.append({"collective": name, "bytes": size, **_measure(name, size, device, args["seconds"])})
+    emit("sweep", rank=rank, world=world, rows=rows, verbs_gbps=_verbs_gbps())
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+def _measure(name: str, size: int, device: Any, budget: float) -> dict[str, Any]:
+    """As in nccl-tests, `size` is that of the larger buffer. Noise only slows a batch, so the best one counts."""
+    part = max(1, size // 4 // dist.get_world_size())
+
+    def timed(repeats: int) -> float:
+        _slowest(0.0, device)
+        started = time.perf_counter()
+        for _ in range(repeats):
+            run()
+        if device.type != "cpu":
+            torch.cuda.synchronize()
+        return _slowest((time.perf_counter() - started) / repeats, device)
+
+    run, result, expected = CASES[name](part, device)
+    run()
+    wrong = int((result != expected).sum())
+    seconds = timed(1)
+    repeats = min(MOST_REPEATS, int(budget / BATCHES / seconds))
+    seconds = min(seconds, *(timed(max(1, repeats)) for _ in range(BATCHES if repeats else 1)))
+    # Again on fresh buffers, now that the links have been under load.
+    del run, result, expected
+    run, result, expected = CASES[name](part, device)
+    run()
+    return {
+        "moved": part * 4 * dist.get_world_size(),
+        "seconds": seconds,
+        "wrong": wrong + int((result != expected).sum()),
+    }
+
+
+def _slowest(seconds: float, device: Any) -> float:
+    """Every rank gets the same answer, so they all go on to make the same calls."""
+    value = torch.tensor([seconds], device=device)
+    dist.all_reduce(value, dist.ReduceOp.MAX)
+    return float(value)
+
+
+def _grid(part: int, device: Any) -> tuple[Any, Any]:
+    """A row of small whole numbers for each rank, and the ranks as a column. Such numbers add up exactly."""
+    world = dist.get_world_size()
+    cycle = torch.arange(PERIOD, device=device, dtype=torch.float32)
+    values = cycle.repeat(part * world // PERIOD + 1)[: part * world].view(world, part)
+    return values, torch.arange(world, device=device, dtype=torch.float32).view(world, 1)
+
+
+def _all_reduce(part: int, device: Any) -> Case:
+    values, ranks = _grid(part, device)
+    sent = values + dist.get_rank() % PERIOD
+    return lambda: dist.all_reduce(sent), sent, values.mul_(len(ranks)).add_((ranks % PERIOD).sum())
+
+
+def _all_gather(part: int, device: Any) -> Case:
+    values, ranks = _grid(part, device)
+    sent, result = values.add_(ranks)[dist.get_rank()].clone(), torch.full_like(values, -1)
+    gather = getattr(dist, "all_gather_single", dist.all_gather_into_tensor)
+    return lambda: gather(result.view(-1), sent), result, values
+
+
+def _reduce_scatter(part: int, device: Any) -> Case:
+    values, ranks = _grid(part, device)
+    expected = values[dist.get_rank()] * len(ranks) + (ranks % PERIOD).sum()
+    sent, result = values.add_(dist.get_rank() % PERIOD), torch.full_like(expected, -1)
+    scatter = getattr(dist, "reduce_scatter_single", dist.reduce_scatter_tensor)
+    return lambda: scatter(result, sent.view(-1)), result, expected
+
+
+def _all_to_all(part: int, device: Any) -> Case:
+    values, ranks = _grid(part, device)
+    expected = values[dist.get_rank()] + ranks
+    sent, result = values.add_(dist.get_rank()), torch.full_like(values, -1)
+    return lambda: dist.all_to_all_single(result.view(-1), sent.view(-1)), result, expected
+
+
+def _verbs_gbps() -> float:
+    """The line rate of this node's active InfiniBand and RoCE ports."""
+    total = 0.0
+    for port in Path("/sys/class/infiniband").glob("*/ports/*"):
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            if "ACTIVE" in (port / "state").read_text():
+                total += float((port / "rate").read_text().split()[0])
+    return total
+
+
+CASES = {
+    "all_reduce": _all_reduce,
+    "all_gather": _all_gather,
+    "reduce_scatter": _reduce_scatter,
+    "all_to_all": _all_to_all,
+}

@@ -1,0 +1,46 @@
+"""What DCGM's diagnostic found on each node."""
+
+from collections.abc import Iterator, Sequence
+
+from ..catalog import finding
+from ..evidence import Job, Output
+from ..gpu.survey import Host
+from ..parsers.dcgm import parse_dcgm
+from ..results import Finding, Judgement
+from .common import merge_alike
+from .jobs import failures
+
+
+def judge_dcgm(job: Job, hosts: Sequence[Host]) -> Judgement:
+    outputs, findings = {output.node: output for output in job.outputs}, list[Finding]()
+    for host in hosts:
+        if output := outputs.get(host.nodes[0]):
+            findings += failures(Job(outputs=[output])) or _findings(output, host)
+        else:
+            findings += host.unread or [finding("no-evidence", "DCGM was not run.", involved=host.nodes)]
+    return Judgement(findings=merge_alike(findings))
+
+
+def _findings(output: Output, host: Host) -> Iterator[Finding]:
+    def unproven(message: str) -> Finding:
+        return finding("no-evidence", message, involved=host.nodes, evidence=[output.log_path])
+
+    event = next((event for event in output.find("dcgm") if event["installed"]), None)
+    try:
+        results = parse_dcgm(event["output"] if event else "")
+    except ValueError as error:
+        yield unproven(f"DCGM's output cannot be read: {error}" if event else "The node has no dcgmi.")
+        return
+    bad = [one for one in results if one.status in ("fail", "warn")]
+    # A test's summary repeats what its GPUs' results say.
+    named = {(one.test, one.status) for one in bad if one.gpu}
+    for one in bad:
+        if one.gpu or (one.test, one.status) not in named:
+            message = f"DCGM's {one.test} test says {one.status}{f' on GPU {one.gpu}' if one.gpu else ''}."
+            found = host.find("dcgm-failed", message, fails=one.status == "fail")
+            yield found.model_copy(update={"evidence": [output.log_path], "excerpt": one.warnings[:500] or None})
+    if not any(one.status == "fail" for one in bad):
+        if event and event["exit_code"]:
+            yield unproven(f"dcgmi exited with {event['exit_code']}, though no test failed.")
+        elif not any(one.status == "pass" for one in results):
+            yield unproven("DCGM skipped every test.")

@@ -1,0 +1,44 @@
+"""What all judges of GPUs share: whether every GPU was tested to the end."""
+
+from collections.abc import Mapping, Sequence
+
+from ..catalog import finding
+from ..evidence import Job, Output
+from ..expectations import Expectation
+from ..gpu.survey import Host, Probe
+from ..results import Finding
+from .common import merge_alike
+from .jobs import failures
+
+
+def untested(hosts: Sequence[Host], probes: Sequence[Probe], expected: Mapping[str, Expectation]) -> list[Finding]:
+    """Empty only if every host has all of its GPUs, and each one's probe finished."""
+    if not hosts:
+        return [finding("no-evidence", "No node reported its GPUs.")]
+    findings, probed = [], {probe.host.nodes[0] for probe in probes}
+    for host in hosts:
+        if missing := host.missing(expected[host.nodes[0]].gpus):
+            findings += missing
+        elif host.nodes[0] not in probed:
+            findings.append(finding("no-evidence", "No GPU of the node was tested.", involved=host.nodes))
+    others_work = any(probe.finished for probe in probes)
+    for probe in probes:
+        if not probe.finished:
+            findings += unfinished(probe.output, probe.host, f"GPU {probe.index}", others_work)
+    return merge_alike(findings)
+
+
+def unfinished(output: Output, host: Host, what: str, others_work: bool) -> list[Finding]:
+    """A test that fails everywhere points at the image. One that fails in one place points at that hardware."""
+    if output.ok:
+        message = f"The test of {what} did not report all of its results."
+        return [finding("no-evidence", message, involved=host.nodes, evidence=[output.events_path])]
+    findings = failures(Job(outputs=[output]))
+    if not others_work or findings[0].cause not in ("job-failed", "job-timeout", "unrecognised-error"):
+        return findings
+    step = next((f" during `{event['name']}`" for event in reversed(output.find("phase"))), "")
+    message = f"The test of {what} {'hung' if output.timed_out else 'crashed'}{step}."
+    blame = finding(
+        "gpu-probe-failed", message, nodes=host.nodes, evidence=[output.log_path], excerpt=findings[0].excerpt
+    )
+    return [blame, *findings[1:]]
