@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Without bytecode, every process of a run would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-all lint install lab lab-down
+.PHONY: run test test-all lint docs install lab lab-down
 
 run: install
 	$(BIN)/seatrial run --target local $(ARGS)
@@ -19,6 +19,9 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+docs: install
+	$(BIN)/python tools/make_docs.py
 
 # A real Kubernetes on this machine. Needs root. Use it with: tests/lab/on.sh k8slab cp COMMAND
 lab: install

@@ -94,17 +94,17 @@ def _explain(error: ErrorDetails) -> str:
     return f"{key}: {problem}{got}" if key else problem
 
 
-def _section_in(annotation: Any) -> type[BaseModel] | None:
+def section_in(annotation: Any) -> type[BaseModel] | None:
     if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_section_in, get_args(annotation))), None)
+    return next(filter(None, map(section_in, get_args(annotation))), None)
 
 
 def _keys_at(location: Sequence[str | int]) -> list[str]:
     section: type[BaseModel] = Config
     for part in location:
         if field := section.model_fields.get(str(part)):
-            section = _section_in(field.annotation) or section
+            section = section_in(field.annotation) or section
     return list(section.model_fields)
 
 
@@ -113,7 +113,7 @@ def _nearest_key(location: Sequence[str | int]) -> str:
     wrong = wrong.lower().replace("-", "_")
     siblings = _keys_at(parents)
     # A right name in the wrong place is most often a slip of indentation.
-    homes = [name for name, field in Config.model_fields.items() if _section_in(field.annotation)]
+    homes = [name for name, field in Config.model_fields.items() if section_in(field.annotation)]
     elsewhere = [f"{home}.{key}" for home in homes for key in _keys_at([home]) if wrong in (key, f"{home}.{key}")]
     elsewhere += [f"{wrong}, at the top level"] if parents and wrong in Config.model_fields else []
     close = [".".join([*parents, key]) for key in difflib.get_close_matches(wrong, siblings, 1, 0.75)]
