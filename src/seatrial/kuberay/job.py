@@ -21,7 +21,7 @@ from ..worker.pool import Pool
 from .cluster import POLL_SECONDS, RAY_CLUSTERS, RAY_JOBS, kubernetes, owning, seat_in
 from .model import HEAD, Attempt, RayJobPlan, RayJobRun
 from .objects import SUBMITTER_ROLE, ray_job
-from .pods import OPERATOR_PATIENCE, RayPods, Rollout, name_of, place_of, pods_of
+from .pods import OPERATOR_PATIENCE, RayPods, Rollout, has_started, name_of, place_of, pods_of
 
 ENDS = ("Complete", "Failed", "ValidationFailed")
 GO = "/seatrial/go"  # made in the head's pod once every pod has the payloads
@@ -38,7 +38,7 @@ class _PodLog:
     seen_there: int = 0  # lines with that timestamp
 
     def add(self, piece: str) -> None:
-        skip = self.seen_there
+        skip, lines = self.seen_there, [self.text]
         for line in piece.split("\n")[:-1]:
             stamp, _, said = line.partition(" ")
             if not stamp[:4].isdigit() or stamp < self.read_to:
@@ -47,7 +47,9 @@ class _PodLog:
                 skip -= 1
                 continue
             self.seen_there, skip = self.seen_there + 1 if stamp == self.read_to else 1, 0
-            self.text, self.read_to = f"{self.text}{said}\n", stamp
+            self.read_to = stamp
+            lines.append(f"{said}\n")
+        self.text = "".join(lines)
 
 
 @dataclass
@@ -211,7 +213,7 @@ class LiveJob:
             name = name_of(pod)
             owner = next((one for one in self._tries if name in one.logs), current)
             log = owner.logs.setdefault(name, _PodLog())
-            if dig(pod, "status", "phase") == "Pending":
+            if not has_started(pod, "containerStatuses"):
                 trouble, hopeless = target.watch.trouble(name, pod)
                 if hopeless and owner is current and "deletionTimestamp" not in pod["metadata"]:
                     raise FindingsError(finding(trouble.cause, f"The job's submitter: {trouble.message}"))
@@ -220,7 +222,7 @@ class LiveJob:
             try:
                 log.add(target.api.text(PODS.path(target.namespace, name, "log"), **query))
             except ApiError as error:
-                if error.status not in (400, 404):  # it has not started, or has just gone
+                if error.status in (401, 403):  # otherwise the pod, or its node, has just gone
                     raise
 
 

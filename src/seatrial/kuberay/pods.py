@@ -43,6 +43,12 @@ def ray_container(pod: Object) -> str:
     return str(pod["spec"]["containers"][0]["name"])
 
 
+def has_started(pod: Object, statuses: str) -> bool:
+    """A pod's phase can still be Pending after a container has ended."""
+    states = [one.get("state", {}) for one in dig(pod, "status", statuses, default=[])]
+    return any(state.keys() & {"running", "terminated"} for state in states)
+
+
 def is_ready(pod: Object) -> bool:
     """By the pod itself: a RayCluster's `ready` is never reset."""
     return is_running(pod, ray_container(pod)) and condition(pod, "Ready").get("status") == "True"
@@ -74,11 +80,9 @@ class Rollout:
         return None
 
     def _time(self, pod: Object) -> None:
-        statuses = [*dig(pod, "status", "initContainerStatuses", default=[])]
-        statuses += dig(pod, "status", "containerStatuses", default=[])
         passed = {
             "scheduling": "nodeName" in pod["spec"],
-            "image-pull": any(dig(one, "state", default={}).keys() & {"running", "terminated"} for one in statuses),
+            "image-pull": has_started(pod, "initContainerStatuses") or has_started(pod, "containerStatuses"),
             "ray": is_ready(pod),
         }
         if place := place_of(pod):
