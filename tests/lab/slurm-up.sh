@@ -1,7 +1,7 @@
 #!/bin/bash
 # A real Slurm with no route out: a controller and LAB_NODES nodes (3), each with 8 GPUs that are only device files.
 #   tests/lab/slurm-up.sh; tests/lab/on.sh slurmlab head srun -N2 --gres=gpu:amd:8 hostname; tests/lab/down.sh slurmlab
-# SLURM_PLUGSTACK is a line for plugstack.conf, for a Pyxis of your own.
+# LAB_ABSENT_NODES adds nodes that have no slurmd. SLURM_PLUGSTACK is a line for plugstack.conf, for a Pyxis of your own.
 set -euo pipefail
 . "$(dirname "$0")/lab-lib.sh"
 lab_named slurmlab
@@ -42,6 +42,12 @@ NodeName=gpu[1-$NODES] CPUs=16 RealMemory=4000 Gres=gpu:amd:8 Features=roce
 PartitionName=gpu Nodes=ALL Default=YES State=UP MaxTime=60
 PartitionName=urgent Nodes=ALL State=UP PriorityTier=10
 END
+if ((${LAB_ABSENT_NODES:-0})); then
+  # At a loopback address, so that the controller's calls to them go nowhere.
+  for i in $(seq "$LAB_ABSENT_NODES"); do
+    echo "NodeName=absent$i NodeAddr=127.0.0.1 Port=$((20000 + i)) CPUs=16 RealMemory=4000 Gres=gpu:amd:8"
+  done >>etc/slurm.conf
+fi
 echo 'Name=gpu Type=amd File=/run/fakegpu/card[0-7] Flags=amd_gpu_env' >etc/gres.conf
 echo "${SLURM_PLUGSTACK:-}" >etc/plugstack.conf
 cat >etc/topology.conf <<END
@@ -66,5 +72,5 @@ host_start head slurm_host slurmctld
 for i in $(seq "$NODES"); do host_start "gpu$i" slurm_host slurmd; done
 
 # Outside its host's mounts, a Slurm command finds no config, and asks DNS for one.
-all_idle() { [[ -f head/munged.log && $(on head sinfo -h -p gpu -t idle -o '%D %t') == "$NODES idle" ]]; }
+all_idle() { [[ -f head/munged.log && $(on head sinfo -h -p gpu -n "gpu[1-$NODES]" -t idle -o '%D %t') == "$NODES idle" ]]; }
 wait_for 60 "$NODES nodes idle" all_idle

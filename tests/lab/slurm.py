@@ -10,6 +10,15 @@ NODES = ["gpu1", "gpu2", "gpu3"]
 ON_CPU = {"target": "slurm", "device": "cpu"}
 
 
+def logging_calls(folder):
+    """A command to run seatrial under, which lists its Slurm calls in the file `calls`."""
+    (folder / "bin").mkdir()
+    for name in ("scontrol", "sinfo", "squeue", "srun", "salloc", "sbatch", "scancel"):
+        (folder / "bin" / name).write_text(f'#!/bin/sh\necho {name} "$@" >>calls\nexec /usr/bin/{name} "$@"\n')
+        (folder / "bin" / name).chmod(0o755)
+    return ["env", f"PATH={folder}/bin:/usr/bin"]
+
+
 class SlurmLab(Lab):
     script, head = "slurm-up.sh", "head"
 

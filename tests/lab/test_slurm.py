@@ -1,11 +1,10 @@
 """The slurm target against a real Slurm."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
-from lab.slurm import NODES, SlurmLab
+from lab.slurm import NODES, SlurmLab, logging_calls
 from support import runs
 
 pytestmark = pytest.mark.lab
@@ -87,11 +86,7 @@ def test_the_whole_ladder_passes_in_one_allocation(lab, tmp_path):
 
 def test_quick_names_a_drained_node_with_its_reason_and_only_reads(lab, tmp_path):
     lab.update("nodename=gpu2", "state=drain", "reason=fan 3 stuck, State=IDLE")
-    (tmp_path / "bin").mkdir()
-    for name in ("scontrol", "sinfo", "squeue", "srun", "salloc", "sbatch", "scancel"):
-        (tmp_path / "bin" / name).write_text(f'#!/bin/sh\necho {name} "$@" >>calls\nexec {shutil.which(name)} "$@"\n')
-        (tmp_path / "bin" / name).chmod(0o755)
-    outcome = lab.run(tmp_path, "--level", "quick", before=["env", f"PATH={tmp_path}/bin:/usr/bin"])
+    outcome = lab.run(tmp_path, "--level", "quick", before=logging_calls(tmp_path))
     assert (outcome.code, findings(outcome, "fabric.allocatable")) == (1, [("node-unhealthy", ["gpu2"])])
     assert "fan 3 stuck, State=IDLE" in outcome.check("fabric.allocatable")["findings"][0]["message"]
     calls = (tmp_path / "calls").read_text().splitlines()
