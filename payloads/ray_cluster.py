@@ -19,6 +19,8 @@ from typing import Any
 from .runtime import Unmet, emit, flush, job_dir, lap
 
 OBJECT_STORE_BYTES = 100 * 2**20
+HEAD_RESOURCE = "node:__internal_head__"
+JOIN_SECONDS = 120
 
 
 def drive(plan: dict[str, Any], packages: tuple[str, ...] = ("transformers",)) -> list[str] | None:
@@ -50,10 +52,15 @@ def _drive_pods(plan: dict[str, Any]) -> list[str]:
     env = {name: os.environ[name] for name in plan["passed"] if name in os.environ}
     ray.init(address="auto", log_to_driver=False, runtime_env={"env_vars": {**env, "SEATRIAL_JOB": spool}})
     emit("phase", name=f"waiting for {len(plan['pods'])} Ray nodes")
+    deadline = time.monotonic() + JOIN_SECONDS
     while True:
-        ids = {node["NodeManagerAddress"]: node["NodeID"] for node in ray.nodes() if node["Alive"]}
-        if ids.keys() >= plan["pods"].keys():
+        # On the host's network, the head can have a worker's address.
+        workers = [node for node in ray.nodes() if node["Alive"] and HEAD_RESOURCE not in node["Resources"]]
+        ids = {node["NodeManagerAddress"]: node["NodeID"] for node in workers}
+        if not (absent := sorted(plan["pods"].keys() - ids.keys())):
             break
+        if time.monotonic() > deadline:
+            raise Unmet("ray-cluster-not-ready", f"The pods at {', '.join(absent)} are ready, but not Ray nodes.")
         time.sleep(0.2)
     free = ray._private.state.available_resources_per_node()
     for address, ranks in plan["pods"].items():

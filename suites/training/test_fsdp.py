@@ -12,4 +12,4 @@ def test_fsdp(trial: Trial, fsdp_jobs: list[TrainingJob]) -> None:
     Every rank holds its shard, uses the expected fabric and reports every step, and the loss falls.
     """
     for job in fsdp_jobs:
-        trial.conclude(judge_fsdp(job, trial.expected[next(iter(job.ranks))].fabric))
+        trial.conclude(judge_fsdp(job, trial.expected[job.first_node].fabric))

@@ -24,6 +24,10 @@ class TrainingJob(RankedJob):
     steps: int
     route: str = "Ray in the workers"
 
+    @property
+    def first_node(self) -> str:
+        return next(iter(self.ranks))
+
     def unfinished(self, fabric: Fabric | None = None) -> list[Finding]:
         """Empty only if every rank ran where it should, through every step, and the driver saw that."""
         problems = (
@@ -75,7 +79,7 @@ def judge_fsdp(job: TrainingJob, fabric: Fabric) -> Judgement:
 
 
 def _speed(job: TrainingJob, begun: Event, losses: Sequence[float]) -> Judgement:
-    labels = {"group": next(iter(job.ranks)), "model": job.model, "strategy": job.strategy}
+    labels = {"group": job.first_node, "model": job.model, "strategy": job.strategy}
     # The first step sets up connections and allocates memory.
     step = max(median(event["seconds"] for event in events[1:]) for events in steps_by_rank(job.find("step")).values())
     tokens = begun["tokens"] / step
