@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from lab.k8s import IMAGE
@@ -11,6 +12,7 @@ from support.runs import wait_for
 from seatrial.errors import FindingsError
 from seatrial.evidence import Job
 from seatrial.judges.jobs import failures
+from seatrial.targets.k8s.api import Api
 from seatrial.targets.k8s.channel import ExecChannel
 from seatrial.targets.k8s.resources import JOBS, NAMESPACES, NODES, PODS, PRIORITY_CLASSES, QUOTAS, Resource, dig
 from seatrial.worker.job import Running, Task, follow
@@ -137,6 +139,17 @@ def test_unmet_prerequisites_are_listed_together_before_anything_is_made(k8s, po
     assert cause == "permission-denied" and "create pods/exec" in message and "patch jobs" in message
     monkeypatch.setenv("KUBECONFIG", k8s.lab.kubeconfig)
     assert list(unmet(pool(namespace="absent"))) == ["namespace-missing"]
+
+
+def test_a_rejected_token_is_named_and_a_renewed_one_is_picked_up(k8s, tmp_path):
+    valid = Path(k8s.kubeconfig).read_text()
+    (path := tmp_path / "kubeconfig").write_text(valid.replace("token: ", "token: expired"))
+    api = Api(kubeconfig=str(path))
+    with pytest.raises(FindingsError) as caught:
+        api.items(NODES.path())
+    assert caught.value.findings[0].cause == "credentials-rejected"
+    path.write_text(valid)
+    assert api.items(NODES.path())
 
 
 def test_no_priority_lets_a_worker_evict_a_job(k8s, pool):

@@ -139,6 +139,7 @@ class KubernetesTarget(Target):
         return self._refusals(machines, pods)
 
     def hold(self, nodes: Sequence[str], profile: Profile) -> Mapping[str, Seat | Finding]:
+        self.release(nodes)  # the pods of a hold that an outage cut short
         failures = self.prepare(nodes, profile.image)
         names = {node: f"seatrial-{self.run_id}-{next(self._serial)}" for node in nodes if node not in failures}
         machines = self.fleet.machines
@@ -173,8 +174,9 @@ class KubernetesTarget(Target):
 
     def release(self, nodes: Sequence[str]) -> None:
         """A pod that will not go is left for `close` to report, so that it cannot hide why it was released."""
-        if names := {self._workers.pop(node) for node in nodes if node in self._workers}:
+        if names := {self._workers[node] for node in nodes if node in self._workers}:
             _each(lambda name: self.api.delete(PODS.path(self.namespace, name)), names)
+            self._workers = {node: name for node, name in self._workers.items() if name not in names}
             self.watch.gone(names)
             self._released_at = time.monotonic()
 
