@@ -13,7 +13,6 @@ from .distributed import use_device
 class Card:
     side = 4096  # of the matrices whose products are checked
     block_bytes = 256 * 2**20  # far larger than any cache
-    spare_bytes = 512 * 2**20  # left free for the pattern test's own work
 
     def __init__(self, index: int) -> None:
         self.device = use_device("cuda", index)

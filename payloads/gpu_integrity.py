@@ -12,6 +12,7 @@ from .gpu_card import Card
 
 CHECKSUM_REPEATS = 8
 LAYERS = 4
+LEAST_BLOCKS, SPARE_BLOCKS = 64, 4  # so over 90% is tested, however small the GPU
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # odd, so its multiples are all different, and rich in both ones and zeros
 ALTERNATING = 0x5555555555555555
 
@@ -23,11 +24,14 @@ def scrambled(count: int, device: Any) -> Any:
 def pattern_test(card: Card) -> dict[str, int]:
     """Fills the free memory, then reads it back. Each word is unlike the rest, so a wrong address shows too."""
     free, total = card.memory()
-    base = scrambled(card.block_bytes // 8, card.device)
+    size = card.block_bytes
+    while size * LEAST_BLOCKS > free > 0:
+        size //= 2
+    base = scrambled(size // 8, card.device)
     blocks, wrong = [], torch.zeros((), dtype=torch.int64, device=card.device)
-    room = torch.empty(card.spare_bytes, dtype=torch.uint8, device=card.device)
+    room = torch.empty(2 * size, dtype=torch.uint8, device=card.device)  # kept for the comparisons
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
-        for _ in range((free - card.spare_bytes) // card.block_bytes - 2):
+        for _ in range(free // size - SPARE_BLOCKS):
             blocks.append(torch.empty_like(base))
     del room
     for pattern in (0, ~0, ALTERNATING, ~ALTERNATING):
@@ -35,7 +39,7 @@ def pattern_test(card: Card) -> dict[str, int]:
             torch.bitwise_xor(base, pattern ^ number, out=block)
         for number, block in enumerate(blocks):
             wrong += torch.count_nonzero(block.bitwise_xor_(base) != pattern ^ number)
-    return {"wrong": int(wrong), "tested": len(blocks) * card.block_bytes, "free": free, "total": total}
+    return {"wrong": int(wrong), "tested": len(blocks) * size, "free": free, "total": total}
 
 
 def checksums(card: Card, repeats: int = CHECKSUM_REPEATS) -> list[str]:

@@ -1,0 +1,14 @@
+import pytest
+
+from seatrial.baseline import Baseline
+from seatrial.collectives.sweep import Sweep
+from seatrial.judges.bandwidth import judge_bandwidth
+from seatrial.trial import Trial
+
+
+@pytest.mark.check(needs=["fabric.links"], order=45)
+def test_bandwidth(trial: Trial, bandwidth_sweeps: list[list[Sweep]], baseline: Baseline | None) -> None:
+    """Four collectives give the right values and reach their floors: inside each node, on pairs and on all nodes."""
+    cluster = not trial.inventory.one_machine
+    for sweeps in bandwidth_sweeps:
+        trial.conclude(judge_bandwidth(sweeps, trial.config.bandwidth.floors, baseline, cluster=cluster))

@@ -1,0 +1,12 @@
+import pytest
+
+from seatrial.gpu.survey import Survey
+from seatrial.judges.gpu_corruption import judge_burn_in
+from seatrial.trial import Trial
+
+
+@pytest.mark.slow
+@pytest.mark.check(needs=["gpu.health"], level="full", order=50)
+def test_burn_in(trial: Trial, gpu_nodes: list[str], gpu_burn_in: Survey) -> None:
+    """Through a long full load, no GPU gives a wrong result, counts an error, overheats or drifts slower."""
+    trial.conclude(judge_burn_in(gpu_burn_in, gpu_nodes, trial.expected))

@@ -1,0 +1,11 @@
+import pytest
+
+from seatrial.gpu.survey import Survey
+from seatrial.judges.gpu_corruption import judge_gpu_corruption
+from seatrial.trial import Trial
+
+
+@pytest.mark.check(needs=["gpu.health"], order=20)
+def test_corruption(trial: Trial, gpu_nodes: list[str], gpu_survey: Survey) -> None:
+    """Each GPU's free memory keeps four patterns, and a computation gives the same bits each time and on like GPUs."""
+    trial.conclude(judge_gpu_corruption(gpu_survey, gpu_nodes, trial.expected))

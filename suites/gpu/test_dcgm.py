@@ -1,0 +1,13 @@
+import pytest
+
+from seatrial.evidence import Job
+from seatrial.gpu.survey import Host
+from seatrial.judges.dcgm import judge_dcgm
+from seatrial.trial import Trial
+
+
+@pytest.mark.slow
+@pytest.mark.check(needs=["gpu.health"], level="full", order=60)
+def test_dcgm(trial: Trial, gpu_hosts: list[Host], dcgm_job: Job) -> None:
+    """DCGM's diagnostic passes on every node. Skipped where the image has no dcgmi."""
+    trial.conclude(judge_dcgm(dcgm_job, gpu_hosts))
