@@ -131,6 +131,8 @@ def main(args: dict[str, Any]) -> None:
         emit("begin", rank=rank, world=dist.get_world_size(), device=device.type)
         for number in range(1, args["saves"] + 1):
             emit("save", rank=rank, number=number, **_save_and_load(saver, state, number))
+            for path in _files(folder):
+                path.unlink(missing_ok=True)
         dist.barrier()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -167,15 +169,12 @@ def _now(state: State) -> float:
 
 def _flush(folder: Path) -> None:
     """NVRx does not fsync. Dropping the cached pages makes the load read the storage."""
-    for path in folder.rglob("*"):
-        try:
-            file = os.open(path, os.O_RDONLY)
-        except FileNotFoundError:
-            continue  # NVRx removes older local checkpoints in the background
-        try:
-            if path.is_file():
-                os.fsync(file)
-                if hasattr(os, "posix_fadvise"):
-                    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
-        finally:
-            os.close(file)
+    for path in _files(folder):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            if hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..catalog import table
 from ..config.recovery import MechanismName
+from ..errors import FindingsError
 from ..evidence import Event, Job, Output
 from ..kuberay.model import RayJobPlan
 from ..kuberay.route import has_kuberay
@@ -108,7 +109,8 @@ def under_scheduler(trial: Trial, plan: DrillPlan) -> Drill:
     for attempt in range(plan.restarts + 1):
         if attempt:
             trial.pool.release(list(plan.ranks))
-            trial.pool.acquire(list(plan.ranks))
+            if refused := trial.pool.acquire(list(plan.ranks)):
+                raise FindingsError(*refused.values())
         job = conductor.run(_launchers(trial, plan, 0), replace_workers=False)
         outputs += job.outputs
         if job.ok or conductor.gave_up or not any(Job(outputs=outputs).find("fault")):
