@@ -1,6 +1,7 @@
 """fabric.links and fabric.bandwidth, on made-up sweeps of p5.48xlarge nodes."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,10 @@ from seatrial.catalog.floors import Hardware
 from seatrial.catalog.gpus import Floor, gpu_model
 from seatrial.collectives.search import Rules, Search, rate_of
 from seatrial.collectives.sweep import Sweep, bus_bandwidth
+from seatrial.config import Config
 from seatrial.evidence import Output, RankedJob
+from seatrial.fixtures.evidence.collectives import _sweep_group
+from seatrial.inventory import Inventory, Node
 from seatrial.judges.bandwidth import judge_bandwidth
 from seatrial.judges.links import judge_links
 from seatrial.locate import locate
@@ -223,3 +227,28 @@ def test_nccl_tests_are_judged_alike(old, new, causes):
     text = TABLE.replace(old, new)
     made.job.outputs[0].events = [{"event": "nccl_tests", "collective": "all_reduce", "output": text}]
     assert [one.cause for one in bandwidth(made).findings] == causes
+
+
+def swept(nodes, make):
+    """The groups that fabric.bandwidth runs, wave by wave, when `make` gives each one's sweep."""
+    waves = []
+
+    def record(name, kind, collect, groups, repeat, tool):
+        waves.append(" ".join(map("".join, groups)))
+        return [make("".join(group)) for group in groups]
+
+    inventory = Inventory(cluster="c", nodes=[Node(name=node) for node in nodes])
+    trial = SimpleNamespace(config=Config(), inventory=inventory, record=record, ranks=lambda some: {some[0]: 8})
+    _sweep_group(trial, list(nodes), None)
+    return waves
+
+
+def test_bandwidth_covers_each_node_each_pair_and_all():
+    assert swept("ab", lambda group: sweep(group, 437)) == ["a b", "ab"]
+    assert swept("abcde", lambda group: sweep(group, 437)) == ["a b c d e", "ab cd", "de", "abcde"]
+
+
+@pytest.mark.parametrize(("busbw", "repeats"), [(100, ["b", "b"]), (None, [])])
+def test_bandwidth_repeats_a_slow_node_and_goes_on_without_it(busbw, repeats):
+    waves = swept("abcde", lambda group: sweep(group, busbw if "b" in group else 437))
+    assert waves == ["a b c d e", *repeats, "ac de", "acde"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic import BaseModel
 
@@ -77,7 +78,7 @@ class Probe:
         by_bus = [one for one in states if bus and bus in (one.bus or "").lower()]
         return next((same[0] for same in (by_uuid, by_bus, states[self.index :][:1]) if len(same) == 1), None)
 
-    @property
+    @cached_property
     def under_load(self) -> list[GpuState]:
         samples = []
         if own := self.state:

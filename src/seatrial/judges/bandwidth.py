@@ -52,7 +52,7 @@ def bandwidth_figures(sweeps: Sequence[Sweep], floors: Mapping[Collective, float
         for row in sweep.rows:
             floor = published_floor(hardware, row.collective, row.bytes)
             if row.bytes == sweep.largest:
-                own = configured(floors.get(row.collective)) if count == everyone else None
+                own = configured(floors.get(row.collective)) if 1 < count == everyone else None
                 large = row.bytes >= settings_of(hardware)["mib"] * MIB / 8
                 floor = own or floor or (derived_floor(hardware, row.collective) if judged and large else None)
             elif floor is None:

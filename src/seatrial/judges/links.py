@@ -52,6 +52,8 @@ def _bad_node(node: str, sweeps: Sequence[Sweep], result: Result) -> Finding:
     if rates:
         message = f"{tries}, it reached at most {max(rates):.4g} GB/s, where the fleet has {result.reference:.4g}."
         return finding("link-slow", message, nodes=[node], evidence=evidence)
+    if all(found.severity == "unknown" for found in errors):
+        return errors[0].model_copy(update={"involved": [node]})
     message = f"{tries}, no all-reduce finished. {errors[0].message}"
     dead = finding("link-dead", message, nodes=[node], evidence=evidence, excerpt=errors[0].excerpt)
     return dead.model_copy(update={"consequences": errors})
