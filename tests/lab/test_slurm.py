@@ -182,8 +182,8 @@ def test_an_allocation_that_is_ended_from_outside_is_named_and_not_taken_again(l
 def test_a_node_that_slurm_loses_is_named_and_the_rest_go_on(lab, tmp_path):
     process = hold(lab, tmp_path)
     with lab.without_slurmd("gpu1"):
-        lab.signal("gpu1", "KILL", lab.pids("gpu1", "slurmstepd|python|bash.*lease"))
         lab.update("nodename=gpu1", "state=down", "reason=Not responding")  # as SlurmdTimeout would, minutes later
+        lab.signal("gpu1", "KILL", lab.pids("gpu1", "slurmstepd|python"))
         (tmp_path / "go").touch()
         outcome = runs.finish(process, tmp_path)
     assert findings(outcome, "own.hold") == [("node-failed", ["gpu1"])], outcome.output
@@ -193,7 +193,8 @@ def test_a_node_that_slurm_loses_is_named_and_the_rest_go_on(lab, tmp_path):
 def test_a_killed_slurmd_that_slurm_has_not_noticed_is_no_pass(lab, tmp_path):
     with lab.without_slurmd("gpu3"):
         outcome = lab.run(tmp_path, "infra.launch")
-    assert outcome.code == 1
+        lab.update("nodename=gpu3", "state=down", "reason=test")  # or the job would stay COMPLETING on it
+    assert (outcome.code, outcome.run["findings"]) == (1, [])
     assert list(outcome.run["not_checked"]) == ["gpu3"], outcome.output
     assert outcome.check("infra.launch")["nodes"] == ["gpu1", "gpu2"]
 
@@ -232,6 +233,18 @@ def test_the_lease_ends_the_allocation_when_the_login_node_falls_silent(lab, tmp
     finally:
         lab.signal("head", "KILL", frozen)
         process.wait()
+
+
+@pytest.mark.extended
+def test_a_lease_whose_node_is_cut_off_moves_and_cancels_nothing(lab, tmp_path):
+    process = hold(lab, tmp_path, config={"slurm": {"lease": 12}})
+    frozen = lab.pids("head", "-f", "^srun .*-lease --nodelist=gpu1")
+    assert frozen
+    lab.signal("head", "STOP", frozen)
+    runs.wait_for(lambda: not lab.pids("gpu1", "-f", "^[^ ]*bash -c .trap"))
+    lab.signal("head", "CONT", frozen)
+    (tmp_path / "go").touch()
+    assert runs.finish(process, tmp_path).code == 0
 
 
 def test_in_the_users_allocation_only_its_own_steps_end(lab, tmp_path):

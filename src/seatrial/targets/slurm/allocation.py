@@ -19,6 +19,7 @@ from .request import Request
 
 END_SECONDS = 60
 SETTLE_SECONDS = 10
+EPILOG_SECONDS = 5
 SLOWEST_POLL_SECONDS = 5
 # salloc runs this once the nodes are ready, and gives them back when it ends: that is, when seatrial's pipe closes.
 HOLD = 'echo "$SLURM_JOB_ID"; exec cat'
@@ -122,13 +123,16 @@ class Owned(Allocation):
             self._see_gone()
 
     def _see_gone(self) -> None:
+        """A job with no step left is over, though an epilog or a dead slurmd can keep it COMPLETING for minutes."""
         left: list[client.QueuedJob] = []
+        patience = time.monotonic() + EPILOG_SECONDS
 
         def gone() -> bool:
             left[:] = client.queue(*self._only_mine)
             if any(job.state != "COMPLETING" for job in left):
                 client.attempt("scancel", *self._only_mine)
-            return not left
+                return False
+            return not left or (time.monotonic() > patience and not client.steps(left[0].id))
 
         try:
             self._waiter.until("Slurm to end the allocation", gone, END_SECONDS, every=0.3)
