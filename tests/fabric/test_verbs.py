@@ -1,6 +1,7 @@
 """InfiniBand and RoCE, from a sysfs tree through the payload's own reader to the judges."""
 
 import pytest
+from support import runs
 from support.fleet import blame
 from support.sysfs import add_port, eight_rails
 
@@ -106,3 +107,21 @@ def test_error_counters_under_load(fleet, device, counter, values, found):
         (fleet[0] / f"sys/class/infiniband/{device}/ports/1/counters/{counter}").write_text(f"{value}\n")
         events.append(report(fleet[0]))
     assert blame(judge_port_errors(Job(outputs=[Output(node="a", stem="a", exit_code=0, events=events)]))) == found
+
+
+LOAD = """
+from seatrial.worker.launch import rank_tasks
+
+def test_load(trial):
+    args = {"device": "cpu", "timeout": 120, "bytes": 1 << 20, "rounds": 2, "seconds": 0.3}
+    job = trial.run("load", rank_tasks(trial.pool, trial.ranks(trial.nodes()), "verbs_load", args), 180)
+    assert job.ok and [len(output.find("verbs")) for output in job.outputs] == [3, 3]
+"""
+
+
+@pytest.mark.ml
+def test_the_load_ends_on_every_rank_with_a_reading_around_each_round(tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/test_own.py").write_text(LOAD)
+    outcome = runs.run(tmp_path, "own", config={"device": "cpu"})
+    assert outcome.statuses == {"own.load": "pass"}, outcome.output

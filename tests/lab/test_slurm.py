@@ -1,11 +1,13 @@
 """The slurm target against a real Slurm."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
 from lab.slurm import NODES, SlurmLab, logging_calls
 from support import runs
+from support.sysfs import eight_rails
 
 pytestmark = pytest.mark.lab
 
@@ -132,7 +134,7 @@ def test_it_does_not_queue_where_it_would_preempt(lab, tmp_path):
 @pytest.mark.parametrize(
     ("config", "cause", "words"),
     [
-        ({"slurm": {"time_limit": "02:00:00"}}, "allocation-refused", "PartitionTimeLimit"),
+        ({"slurm": {"time_limit": "02:00:00"}}, "allocation-refused", "--time=120"),
         ({"slurm": {"args": ["--constraint=nosuch"]}}, "allocation-refused", "Invalid feature"),
         ({"image": "localhost/work:lab"}, "pyxis-missing", "localhost/work:lab"),
         ({"python": "/no/python"}, "python-missing", "/no/python"),
@@ -140,7 +142,7 @@ def test_it_does_not_queue_where_it_would_preempt(lab, tmp_path):
 )
 def test_what_cannot_work_fails_at_once_with_its_cause(lab, tmp_path, config, cause, words):
     outcome = lab.run(tmp_path, "infra.launch", config=config)
-    found = outcome.check("infra.launch")["findings"][0]
+    (found,) = outcome.check("infra.launch")["findings"]
     assert (outcome.run["verdict"], found["cause"], found["nodes"]) == ("unknown", cause, [])
     assert words in found["message"]
     assert lab.jobs() == []
@@ -267,6 +269,29 @@ def test_a_firewall_on_the_rendezvous_port_names_its_node(lab, tmp_path):
     finally:
         lab.on("gpu2", "iptables", "-D", *rule)
     assert findings(outcome, "infra.launch") == [("rendezvous-unreachable", ["gpu2"])]
+
+
+def test_a_fabric_that_the_config_does_not_name_is_learnt_from_the_nodes(lab, tmp_path):
+    plain = lab.run(tmp_path, "fabric.rdma", config={"device": "auto"})
+    assert (plain.statuses, plain.code) == ({"fabric.rdma": "skipped"}, 1)
+    lab.on("gpu2", "mount", "--bind", eight_rails(tmp_path / "root") / "sys/class", "/sys/class")
+    try:
+        outcome = lab.run(tmp_path, "fabric.rdma", config={"device": "auto"})
+    finally:
+        lab.on("gpu2", "umount", "/sys/class")
+    missing = [nodes for cause, nodes in findings(outcome, "fabric.rdma") if cause == "ib-device-missing"]
+    assert sorted(missing) == [["gpu1", "gpu3"], ["gpu2"]], outcome.output  # gpu2's have no files in /dev
+
+
+def test_the_sbatch_example_runs_in_its_own_allocation(lab, tmp_path):
+    (tmp_path / "seatrial.yaml").write_text("device: cpu\n")
+    path = f"PATH={Path(sys.executable).parent}:/usr/bin"
+    script = runs.ROOT / "manifests/slurm/acceptance.sbatch"
+    job = lab.slurm("env", path, "sbatch", "--parsable", f"--chdir={tmp_path}", script, "infra.launch")
+    runs.wait_for(lambda: not lab.jobs())
+    run = json.loads((tmp_path / "reports/latest/run.json").read_text())
+    assert (run["verdict"], run["nodes"]) == ("pass", ["gpu1", "gpu2"]), run
+    assert max(int(row[0]) for row in lab.jobs("-t", "all")) == int(job)
 
 
 def test_diagnose_reads_a_batch_jobs_output(lab, tmp_path):

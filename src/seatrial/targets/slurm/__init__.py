@@ -20,6 +20,7 @@ from ...config import Config
 from ...errors import FindingsError
 from ...evidence import ParallelLaunch
 from ...inventory import Inventory
+from ...judges.common import merge_alike
 from ...parsers.slurm import fold_hosts
 from ...results import Finding
 from ...waiting import Waiter
@@ -69,8 +70,11 @@ class SlurmTarget(Target):
         with contextlib.suppress(FindingsError):
             self._await(steps, "container(s)" if contained else "worker(s)")
         for step in steps:
-            waits = {"scheduling": queued, "image-pull": step.seconds or 0} if contained else {}
-            held[step.node] = self._seat(step.node, waits) if step.seconds is not None else step.why_lost()
+            if step.seconds is not None:
+                waits = {"scheduling": queued, "image-pull": step.seconds} if contained else {}
+                held[step.node] = self._seat(step.node, waits)
+        for why in merge_alike(step.why_lost() for step in steps if step.seconds is None):
+            held |= dict.fromkeys(set(granted).intersection(why.nodes + why.involved).difference(held), why)
         self._raise_ending()
         return held
 

@@ -103,7 +103,7 @@ class Owned(Allocation):
     def take(self, request: Request) -> None:
         self._guard = client.start("sh", "-c", GUARD, "guard", *self._only_mine)
         self._salloc = client.start("salloc", f"--job-name={self.name}", *request.options, "sh", "-c", HOLD)
-        self.id = self._await_grant(self._salloc, request.nodes)
+        self.id = self._await_grant(self._salloc, request)
         self.gpus = parse_job_gpus(client.show_job(self.id))
         if not self.gpus:
             raise FindingsError(self.ended() or finding("no-evidence", f"scontrol lists no node of job {self.id}."))
@@ -141,7 +141,8 @@ class Owned(Allocation):
             nodes = [node for job in left for node in expand_hosts(job.nodes)]
             raise FindingsError(finding("cleanup-failed", message, involved=nodes)) from None
 
-    def _await_grant(self, salloc: ProcessChannel, nodes: Sequence[str]) -> str:
+    def _await_grant(self, salloc: ProcessChannel, request: Request) -> str:
+        nodes = request.nodes
         seconds, pause, reason, said = self._config.timeouts.start, 0.5, "no reason given yet", b""
         deadline = time.monotonic() + seconds
         while not (granted := re.search(rb"^(\d+)\n", said, re.M)):
@@ -156,7 +157,8 @@ class Owned(Allocation):
             with contextlib.suppress(FindingsError):  # salloc waits through a restart of the controller
                 reason = client.call("squeue", "--all", "--noheader", "--format=%r", *self._only_mine).strip() or reason
             if re.fullmatch(table("slurm")["hopeless"], reason, re.VERBOSE):
-                raise FindingsError(finding("allocation-refused", f"Slurm holds the job: {reason}.", involved=nodes))
+                message = f"Slurm holds the job for {reason}. It asked for {' '.join(request.options)}"
+                raise FindingsError(finding("allocation-refused", message, involved=nodes))
             if time.monotonic() >= deadline:
                 message = f"After {seconds:g} s the job was still waiting: {reason}."
                 raise FindingsError(finding("allocation-not-granted", message, involved=nodes))

@@ -15,7 +15,7 @@ GREETING = b'{"id": "greeting", "op": "free_ports", "count": 0}\n'
 EXIT_SECONDS = 5
 # Without these, the words are the same on every node, so that one fault makes one finding.
 NOISE = re.compile(
-    r"srun: error: \S+: task \d+: .*|^.*pyxis: (child \d+ failed|printing enroot).*"
+    r"srun: error: \S+: task \d+: .*|^.*pyxis: (child \d+ failed|printing enroot).*|^.*spank: required plugin.*"
     r"|^(\[\S+\] )?slurmstepd\S*: (?=error)",
     re.M,
 )
