@@ -90,9 +90,11 @@ class SlurmTarget(Target):
         deadline = time.monotonic() + END_SECONDS
         for step in leaving:
             step.channel.end(max(1, deadline - time.monotonic()))
-        for allocation in self._allocations:
-            if names := [step.name for step in leaving if step.allocation is allocation and not allocation.ending]:
-                allocation.end_steps(names)
+        for allocation, lost in itertools.product(self._allocations, (True, False)):
+            names = [step.name for step in leaving if step.allocation is allocation and step.lost == lost]
+            if names and not allocation.ending:
+                # A dead node must not hold up the checks. Closing looks for its step again.
+                allocation.end_steps(names, wait=not lost)
         if stuck := [step.node for step in leaving if "survived" in step.channel.errors()]:
             raise FindingsError(finding("cleanup-failed", "Some processes would not end.", involved=stuck))
 

@@ -44,15 +44,16 @@ class Allocation:
             self.ending = finding(cause or "allocation-cancelled", message, involved=self.gpus)
         return self.ending
 
-    def end_steps(self, names: Sequence[str] | None = None) -> None:
+    def end_steps(self, names: Sequence[str] | None = None, *, wait: bool = True) -> None:
         """Cancels the steps of these names, or all of this run's, and sees them gone."""
 
         def mine() -> list[client.QueuedJob]:
-            listed = client.steps(self.id)
+            listed = self._live_steps()
             return [step for step in listed if (step.name in names if names else step.name.startswith(self.name))]
 
         if left := mine():
             client.attempt("scancel", "--signal=KILL", *(step.id for step in left))
+        if left and wait:
             try:
                 self._waiter.until("its job steps to end", lambda: not mine(), END_SECONDS)
             except FindingsError:
@@ -62,6 +63,13 @@ class Allocation:
 
     def close(self) -> None:
         self.end_steps()
+
+    def _live_steps(self) -> list[client.QueuedJob]:
+        """Slurm goes on listing the steps of a node that has failed and left the job."""
+        if not (listed := client.steps(self.id)):
+            return []
+        held = set(expand_hosts(self._record().get("NodeList", "")))
+        return [step for step in listed if held.intersection(expand_hosts(step.nodes))]
 
     def _record(self) -> Record:
         return next(iter(parse_records(client.show_job(self.id), "JobId")), {})
@@ -132,7 +140,7 @@ class Owned(Allocation):
             if any(job.state != "COMPLETING" for job in left):
                 client.attempt("scancel", *self._only_mine)
                 return False
-            return not left or (time.monotonic() > patience and not client.steps(left[0].id))
+            return not left or (time.monotonic() > patience and not (self.id and self._live_steps()))
 
         try:
             self._waiter.until("Slurm to end the allocation", gone, END_SECONDS, every=0.3)

@@ -26,6 +26,7 @@ class Step:
         self.node, self.name, self.allocation, self.channel = node, name, allocation, channel
         self.started = time.monotonic()
         self.seconds: float | None = None  # until the worker answered
+        self.lost = False
         self._heard = b""
 
     @property
@@ -54,6 +55,7 @@ class Step:
 
     def why_lost(self) -> Finding:
         """Asks Slurm. A node is blamed only if Slurm itself holds it to be down."""
+        self.lost = True
         self.channel.end(EXIT_SECONDS)
         said = self.channel.errors()
         try:
