@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .amd import read_amd_smi, read_rocm_smi
 from .runtime import emit
 
 TOOL_SECONDS = 60
@@ -140,4 +141,9 @@ def _read_nvidia_smi() -> dict[str, str] | None:
 
 
 # Each returns JSON for seatrial.parsers.gpu_state, or None if its tool is not on this node.
-READERS: dict[str, Callable[[], Any]] = {"nvml": _read_nvml, "nvidia-smi": _read_nvidia_smi}
+READERS: dict[str, Callable[[], Any]] = {
+    "nvml": _read_nvml,
+    "nvidia-smi": _read_nvidia_smi,
+    "amd-smi": lambda: read_amd_smi(run_tool),
+    "rocm-smi": lambda: read_rocm_smi(run_tool),
+}

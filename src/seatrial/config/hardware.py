@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .base import Seconds, Section
+from .base import Seconds, Section, Text
 
 Rate = Annotated[float, Field(gt=0)]
 GpuFigure = Literal["matrix", "sustained", "memory", "to_device", "to_host", "peer"]
@@ -16,6 +16,8 @@ class Gpu(Section):
     floors: dict[GpuFigure, Rate] = Field({}, description="Floors in place of the catalog's, in TFLOP/s and GB/s.")
     burn_in_seconds: Seconds = Field(600, description="Seconds of burn-in at level `full`.")
     dcgm_level: int = Field(2, ge=1, le=4, description="DCGM's run level at level `full`.")
+    rvs_level: int = Field(3, ge=1, le=5, description="The ROCm Validation Suite's own level, where it has levels.")
+    rvs_args: list[Text] = Field([], description="Arguments for rvs in place of its level, such as [-c, my.conf].")
 
 
 class Links(Section):

@@ -26,6 +26,7 @@ class GpuState(BaseModel):
     pcie_width: int | None = None
     pcie_max_width: int | None = None
     links_up: int | None = Field(default=None, description="NVLink or xGMI links that are active.")
+    link_errors: bool | None = Field(default=None, description="Whether an xGMI link has had errors of late.")
     slowdowns: list[str] = Field(default=[], description="Thermal and hardware slowdowns. A power cap is not one.")
     celsius: float | None = None
     watts: float | None = None

@@ -57,6 +57,8 @@ def _faults(host: Host, state: GpuState) -> Iterator[Finding]:
     if state.ecc_uncorrected:
         message = f"{gpu} has had {state.ecc_uncorrected} uncorrected memory error(s) since its last reset."
         yield host.find("gpu-uncorrectable-ecc", message)
+    if state.link_errors:
+        yield host.find("gpu-link-errors", f"{gpu} reports errors on its xGMI links.")
     if state.remap_failed:
         yield host.find("gpu-row-remap-failed", f"{gpu} could not replace a bad row of its memory.")
     elif state.remap_pending:

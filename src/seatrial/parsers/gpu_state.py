@@ -6,6 +6,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ..gpu.state import GpuState
+from .amd_smi import parse_amd_smi, parse_rocm_smi
 
 # NVML's bit for each clock reason that is a fault, by nvidia-smi's name for it.
 SLOWDOWNS = {
@@ -107,4 +108,9 @@ def _ecc_count(gpu: ElementTree.Element, ending: str, older_name: str) -> int | 
     return sum(known) if known else _number(gpu, f"ecc_errors/volatile/{older_name}/total")
 
 
-PARSERS: dict[str, Callable[[Any], list[GpuState]]] = {"nvml": _parse_nvml, "nvidia-smi": _parse_nvidia_smi}
+PARSERS: dict[str, Callable[[Any], list[GpuState]]] = {
+    "nvml": _parse_nvml,
+    "nvidia-smi": _parse_nvidia_smi,
+    "amd-smi": parse_amd_smi,
+    "rocm-smi": parse_rocm_smi,
+}

@@ -17,7 +17,8 @@ from ...waiting import Waiter
 from ...worker.package import payload_path
 from ..base import Channel, Profile, Seat, Target
 from ..process import ProcessChannel
-from .devices import DriverError, Gpu, count_fabric_devices, find_gpus
+from .devices import DriverError, count_fabric_devices, find_gpus
+from .gpu import Gpu
 
 DEFAULT_NODES = 2
 END_SECONDS = 30
@@ -139,7 +140,7 @@ class LocalTarget(Target):
             name=name,
             gpus=len(gpus),
             gpu_model=gpus[0].model if gpus else None,
-            gpu_vendor="nvidia" if gpus else None,
+            gpu_vendor=gpus[0].vendor if gpus else None,
             fabric="socket",
             fabric_devices=None if fabric == "socket" else count_fabric_devices(fabric),
             busy=next((gpu.busy for gpu in gpus if gpu.busy), None),
@@ -160,6 +161,8 @@ class LocalTarget(Target):
         }
         if not profile.online:
             env["HF_HUB_OFFLINE"] = "1"
+        if any(gpu.vendor == "amd" for gpu in self._gpus):
+            env["HIP_VISIBLE_DEVICES"] = env["CUDA_VISIBLE_DEVICES"]  # Ray reads this one, and wants them alike
         if self._gpus:
             # With a host id of its own, NCCL takes each node for a machine, even on one GPU.
             env |= {"NCCL_HOSTID": f"{self.run_id}-{node}", "NCCL_SOCKET_IFNAME": loopback}

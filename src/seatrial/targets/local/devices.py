@@ -3,19 +3,13 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 from ...results import Fabric
+from .amd import find_amd_gpus, has_rocm
+from .gpu import Gpu
 
 NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
-
-
-@dataclass(frozen=True)
-class Gpu:
-    id: str  # as the vendor's *_VISIBLE_DEVICES takes it
-    model: str
-    busy: str | None = None
 
 
 class DriverError(Exception):
@@ -23,6 +17,10 @@ class DriverError(Exception):
 
 
 def find_gpus() -> list[Gpu]:
+    return _find_nvidia_gpus() or (find_amd_gpus() if has_rocm() else [])
+
+
+def _find_nvidia_gpus() -> list[Gpu]:
     if shutil.which("nvidia-smi") is None:
         if _has_nvidia_card() and Path("/dev/nvidiactl").exists():
             raise DriverError("this machine has an NVIDIA GPU, but nvidia-smi is not on the PATH")
