@@ -224,6 +224,10 @@ def test_kinds_may_be_mixed_and_hardware_comes_first():
     assert "collective-timeout" in [found.cause for found in result.findings[0].consequences]
 
 
+def test_only_no_data_from_fi_info_means_no_device():
+    assert root(run("fi_getinfo: -12 (Cannot allocate memory)\n", "efa")) == ("unrecognised-error", [])
+
+
 def test_fi_info_under_pdsh_names_the_node():
     one = CASES["ok-fi-info-one-device-three-entries"]["log"]
     outputs = [one + one.replace("47", "48"), one, one + one.replace("47", "48"), "fi_getinfo: -61\n"]

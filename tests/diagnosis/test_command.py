@@ -64,6 +64,13 @@ def test_an_empty_folder_says_what_to_switch_on(command):
     assert "NCCL_DEBUG=INFO" in output
 
 
+def test_a_token_in_the_evidence_line_is_masked(command, tmp_path):
+    token = "hf_" + "a1B2" * 9
+    (tmp_path / "job.log").write_text(f"ValueError: bad token {token}\n")
+    output = command("job.log")[1]
+    assert ("ValueError" in output, token in output) == (True, False)
+
+
 def test_a_missing_file_is_bad_usage(command):
     assert command("nowhere.log") == (4, "", "seatrial: nowhere.log: no such file or folder\n")
 

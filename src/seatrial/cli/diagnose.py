@@ -9,6 +9,7 @@ from typing import get_args
 from ..catalog import causes
 from ..diagnosis import Diagnosis, diagnose, find_sources
 from ..errors import UsageError
+from ..redaction import Redactor
 from ..report.text import describe, printable
 from ..results import Fabric
 
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    result = _diagnose(args)
+    result = Redactor().model(_diagnose(args))
     text = (
         json.dumps(result.model_dump(exclude={"processes", "printout"}), indent=2) if args.json else _in_words(result)
     )

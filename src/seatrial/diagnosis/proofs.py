@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..catalog.log_format import log_format
-from ..parsers.fi_info import FiInfo, parse_fi_info
+from ..parsers.fi_info import NO_DATA, FiInfo, parse_fi_info
 from ..parsers.nccl_tests import Table, TableReader
 from ..results import Fabric, Judgement, Metric
 from .clues import Clue, listed
@@ -106,7 +106,7 @@ class Devices:
             info = parse_fi_info("\n".join(line.text for line in lines))
             info.entries = [entry for entry in info.entries if entry.type.startswith("FI_EP_") and entry.domain]
             first = next((line for line in lines if "prov" in line.text or "fi_getinfo" in line.text), lines[0])
-            if info.entries or info.error:
+            if info.entries or info.error == NO_DATA:
                 self._outputs.append((key if isinstance(key, str) else None, first, info))
 
     @property

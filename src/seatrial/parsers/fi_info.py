@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+NO_DATA = -61
 _FIELD = re.compile(
     r"(?<![\w-])(fi_info|provider|prov_name|fabric|domain|name|type|caps|fi_\w+_attr|nic):(?: +(.*))?$",
 )

@@ -136,6 +136,7 @@ unrecognised-error:
     - 'error while loading shared libraries|symbol lookup error: '
     - ' Check failed: |: Assertion .{1,300} failed\.'
     - 'Libfabric EFA provider has encountered an internal error'
+    - '(?:^|\s)fi_getinfo: -(?!61\b)\d\d'
     - 'Kernel panic - not syncing'
     - '(?:^|\] |: )(?:FATAL|CRITICAL|Fatal error)[: ]'
     - 'pyxis: (?:failed to import|container start failed|couldn''t start)'
