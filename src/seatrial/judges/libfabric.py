@@ -6,12 +6,11 @@ from ..catalog import finding
 from ..diagnosis import diagnose
 from ..evidence import Output
 from ..expectations import Expectation
-from ..parsers.fi_info import parse_fi_info, parse_providers
+from ..parsers.fi_info import NO_DATA, parse_fi_info, parse_providers
 from ..results import Finding, Judgement, Metric
 from .common import device_shortage
 from .jobs import sources
 
-NO_DATA = -61
 # Only NO_DATA says that there is no device: fi_getinfo also fails for want of memory or permission.
 UNPROVEN = ("unrecognised-error", "efa-device-missing")
 
