@@ -17,6 +17,8 @@ RANK_NAMES = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_AD
 
 def worker_environment(step: Mapping[str, str], amd: bool) -> dict[str, str]:
     env = {name: value for name, value in step.items() if not name.startswith(STEP_PREFIXES) and name not in RANK_NAMES}
+    if "SLURM_CONF" in step:
+        env["SLURM_CONF"] = step["SLURM_CONF"]  # a team's own check may call Slurm
     if amd and env.get("ROCR_VISIBLE_DEVICES"):
         # HIP counts among the GPUs that ROCr shows, and Ray refuses to start with ROCr's variable alone.
         count = len(env["ROCR_VISIBLE_DEVICES"].split(","))

@@ -84,8 +84,12 @@ def test_no_devices_and_no_report_do_not_pass(tmp_path):
 def test_the_fabric_that_a_nodes_devices_imply(tmp_path):
     add_port(tmp_path / "efa", "rdmap0", driver="efa")
     add_port(tmp_path / "unused", "mlx5_0", **DOWN)
-    roots = [tmp_path / "efa", eight_rails(tmp_path / "ib"), tmp_path / "unused"]
-    assert [fabric_of(parse_ports(report(root))) for root in roots] == ["efa", "ib", "socket"]
+    for folder, count in (("hosts-card", 1), ("withheld", 4)):
+        for index in range(count):
+            add_port(tmp_path / folder, f"mlx5_{index}", link_layer="Ethernet", usable=False)
+    eight_rails(tmp_path / "ib")
+    roots = [tmp_path / name for name in ("efa", "ib", "unused", "hosts-card", "withheld")]
+    assert [fabric_of(parse_ports(report(root))) for root in roots] == ["efa", "ib", "socket", "socket", "ib"]
 
 
 @pytest.mark.parametrize(

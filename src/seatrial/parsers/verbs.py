@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from ..evidence import Event
 from ..results import Fabric
 
+RAIL_GBPS = 100
+
 
 class Port(BaseModel):
     """Text fields are as sysfs has them: `4: ACTIVE`, `5: LinkUp`, `400 Gb/sec (4X NDR)`."""
@@ -61,10 +63,13 @@ def candidate_ports(event: Event) -> list[Port]:
 
 
 def fabric_of(ports: Sequence[Port]) -> Fabric:
-    """What NCCL would use on a node with these ports."""
+    """What NCCL ought to use on a node with these ports."""
     if any(port.driver == "efa" for port in ports):
         return "efa"
-    return "ib" if any(port.linked for port in ports) else "socket"
+    linked = [port for port in ports if port.linked]
+    # A container sees its host's Ethernet card, too. Only several fast ones are a fabric that it ought to have.
+    rails = {port.card for port in linked if port.gbps >= RAIL_GBPS}
+    return "ib" if len(rails) > 1 or any(port.usable or port.link_layer != "Ethernet" for port in linked) else "socket"
 
 
 def _named(port: Port, hca: str) -> bool:

@@ -71,8 +71,13 @@ class Allocation:
         held = set(expand_hosts(self._record().get("NodeList", "")))
         return [step for step in listed if held.intersection(expand_hosts(step.nodes))]
 
+    def _shown(self) -> str:
+        """For the id of an array's last task, or of a heterogeneous job, scontrol shows the other parts too."""
+        parts = re.split(r"^(?=JobId=)", client.show_job(self.id), flags=re.M)
+        return next((part for part in parts if part.startswith(f"JobId={self.id} ")), "")
+
     def _record(self) -> Record:
-        return next(iter(parse_records(client.show_job(self.id), "JobId")), {})
+        return next(iter(parse_records(self._shown(), "JobId")), {})
 
     def _state(self, step_errors: str) -> str:
         """COMPLETING hides how a job ended, for as long as a dead node keeps it so."""
@@ -91,9 +96,9 @@ class Borrowed(Allocation):
 
     def __init__(self, job: str, name: str, waiter: Waiter) -> None:
         super().__init__(name, waiter)
-        text = client.show_job(job)
-        self.id, self.gpus = job, parse_job_gpus(text)
-        if "JobState=RUNNING" not in text or not self.gpus:
+        self.id = job
+        self.gpus = parse_job_gpus(self._shown())
+        if not self.gpus or self._record().get("JobState") != "RUNNING":
             raise FindingsError(finding("allocation-unusable", f"SLURM_JOB_ID is {job}, but that job is not running."))
 
 
@@ -112,7 +117,7 @@ class Owned(Allocation):
         self._guard = client.start("sh", "-c", GUARD, "guard", *self._only_mine)
         self._salloc = client.start("salloc", f"--job-name={self.name}", *request.options, "sh", "-c", HOLD)
         self.id = self._await_grant(self._salloc, request)
-        self.gpus = parse_job_gpus(client.show_job(self.id))
+        self.gpus = parse_job_gpus(self._shown())
         if not self.gpus:
             raise FindingsError(self.ended() or finding("no-evidence", f"scontrol lists no node of job {self.id}."))
         self._lease = Lease(self.id, f"{self.name}-lease", list(self.gpus), self._config.slurm.lease)
