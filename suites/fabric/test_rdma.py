@@ -8,7 +8,7 @@ from seatrial.judges.verbs import judge_port_errors
 from seatrial.trial import Trial
 
 
-@pytest.mark.check(needs=["fabric.allocatable"], order=20)
+@pytest.mark.check(needs=["infra.containers", "fabric.allocatable"], order=20)
 def test_rdma(trial: Trial, fabric_devices: Job, load_ports: Callable[[], Job | None]) -> None:
     """Every node's worker sees the expected devices, with the RDMA and GPUDirect that its type needs.
 

@@ -5,7 +5,7 @@ from seatrial.judges.containers import judge_containers
 from seatrial.trial import Trial
 
 
-@pytest.mark.check(needs=["fabric.allocatable"], order=10)
+@pytest.mark.check(order=10)
 def test_containers(trial: Trial, containers: Job) -> None:
     """From inside its container, every node can use its GPUs, its RDMA devices and the shared folder."""
     trial.conclude(judge_containers(containers, trial.expected, trial.config.storage.path))
