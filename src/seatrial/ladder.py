@@ -9,6 +9,7 @@ from .catalog import finding
 from .errors import Blocked, FindingsError, Skipped
 from .files import safe_name
 from .results import CheckResult, Finding, Level, Status, status_of
+from .scope.partners import spare_partners
 from .trial import Trial
 from .waivers import apply_waivers
 
@@ -75,6 +76,7 @@ class Ladder:
             findings += self._explain(check, error)
             # Whatever stopped it, the check did not prove what it is for.
             status, reason = "unknown", None
+        findings = spare_partners(findings, trial.result.borrowed)
         findings = apply_waivers(findings, trial.config.waivers, trial.result.started.date())
         result = CheckResult(
             **{**dict(judgement), "findings": findings},

@@ -96,7 +96,10 @@ class Run(BaseModel):
     finished: bool = False
     nodes: list[str] = Field(default=[], description="The scope.")
     not_checked: dict[str, str] = Field(default={}, description="Nodes in the scope that could not be used, and why.")
-    out_of_scope: dict[str, str] = Field(default={}, description="Nodes that --idle-only set aside, and why.")
+    out_of_scope: dict[str, str] = Field(default={}, description="Nodes that were set aside, and why.")
+    borrowed: dict[str, str] = Field(
+        default={}, description="Partners from outside the scope, and why each was trusted."
+    )
     left_out: list[str] = Field(default=[], description="Checks that were not selected.")
     notes: list[str] = []
     added_env: dict[str, list[str]] = Field(default={}, description="Variables that seatrial set, with their values.")

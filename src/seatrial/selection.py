@@ -13,6 +13,7 @@ from .config import Config, load_config
 from .config.schema import TargetName
 from .errors import UsageError
 from .options import CONFIG, overrides
+from .scope.retest import narrow_to_failures
 
 TARGETS: tuple[str, ...] = get_args(TargetName)
 
@@ -26,6 +27,7 @@ def resolve_config(args: argparse.Namespace, markers: str = "") -> Config:
     if named:
         given["target"] = named.pop()
     config = load_config(getattr(args, CONFIG.dest), given)
+    config = narrow_to_failures(config, level_given="level" in given)
     if "target" not in config.model_fields_set and os.environ.get("CI", "").lower() not in ("", "0", "false"):
         raise UsageError("CI is set, so the target must be named: use --target, -m or `target` in the config")
     return with_baseline_found(config)

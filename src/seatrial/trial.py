@@ -13,11 +13,13 @@ from .errors import Blocked, FindingsError, Skipped
 from .evidence import Job
 from .expectations import Expectation, expect
 from .files import safe_name
-from .inventory import Device, Inventory
+from .inventory import Device, Inventory, Scope
 from .parsers.verbs import fabric_of, parse_ports
 from .recorder import Recorder
 from .results import Finding, Judgement, Run
-from .targets import Profile, Target, make_target
+from .scope import open_target, take_inventory
+from .scope.partners import with_partners
+from .targets import Profile, Target
 from .waiting import Waiter
 from .worker.job import Running, Task, Watcher, follow
 from .worker.pool import DEFAULT_PROFILE, Pool
@@ -55,7 +57,7 @@ class Trial:
     def target(self) -> Target:
         if self.recorder.replay:
             raise FindingsError(finding("evidence-not-collected", f"{self.check} asks for more than was recorded."))
-        return make_target(self.config, self.result.run_id, self.waiter)
+        return open_target(self.config, self.result.run_id, self.waiter)
 
     @cached_property
     def pool(self) -> Pool:
@@ -63,7 +65,7 @@ class Trial:
 
     @cached_property
     def inventory(self) -> Inventory:
-        inventory = self.record("inventory", Inventory, lambda: self.target.inventory())
+        inventory = self.record("inventory", Inventory, lambda: take_inventory(self.target, self.config))
         wanted, run = self.config.cluster, self.result
         run.cluster = inventory.cluster
         if wanted and wanted not in (inventory.cluster, *inventory.aliases):
@@ -72,12 +74,14 @@ class Trial:
             )
         run.device = inventory.device
         run.notes += inventory.notes
-        busy = {node.name: f"in use by {node.busy}" for node in inventory.nodes if node.busy}
+        scope = inventory.scope or Scope(nodes=list(inventory.by_name))
+        run.out_of_scope |= scope.set_aside
+        busy = {node.name: f"in use by {node.busy}" for node in map(inventory.node, scope.nodes) if node.busy}
         if self.config.idle_only:
             run.out_of_scope |= busy
         elif self.config.level != "quick":
             run.not_checked |= busy
-        run.nodes = [node.name for node in inventory.nodes if node.name not in run.out_of_scope]
+        run.nodes = [node for node in scope.nodes if node not in run.out_of_scope]
         run.not_checked |= {
             name: "not found" for name in self.config.nodes.names or [] if name not in inventory.by_name
         }
@@ -98,7 +102,15 @@ class Trial:
 
     def scope(self) -> list[str]:
         """Every node in the scope, busy or not, for checks that only read an API."""
-        self.covered = [node.name for node in self.inventory.nodes if node.name not in self.result.out_of_scope]
+        scope = self.inventory.scope
+        if (
+            scope
+            and scope.scheduled
+            and not scope.nodes
+            and len(self.inventory.nodes) >= (self.config.nodes.count or 0)
+        ):
+            raise Blocked("no node is there to be checked now")
+        self.covered = list(self.result.nodes)
         return self.covered
 
     def nodes(self, minimum: int = 1, profile: Profile | None = DEFAULT_PROFILE) -> list[str]:
@@ -181,16 +193,13 @@ class Trial:
             self.target.close()
 
     def grouped(self, nodes: Sequence[str]) -> list[list[str]]:
-        groups: dict[tuple[object, ...], list[str]] = {}
-        for node in map(self.inventory.node, nodes):
-            kind = node.instance_type or (node.gpu_model, node.gpus)
-            groups.setdefault((node.zone, kind), []).append(node.name)
-        return list(groups.values())
+        return self.inventory.grouped(nodes)
 
     def _enlist(
         self, purpose: str, choose: Callable[[list[str]], list[str]], minimum: int, profile: Profile | None
     ) -> list[str]:
         everyone, run = [node.name for node in self.inventory.nodes], self.result
+        lenders = self.inventory.scope.lenders if self.inventory.scope else {}
         if profile and self.config.ray_cluster:
             raise Skipped(f"the RayCluster {self.config.ray_cluster} holds the GPUs")
         if not self.config.nodes.names and len(everyone) < (self.config.nodes.count or 0):
@@ -201,22 +210,38 @@ class Trial:
             self.pool.keep_only([node for node in everyone if node not in self.excluded])
             while True:
                 barred = self.excluded.union(run.not_checked, run.out_of_scope, unreachable)
-                nodes = choose([node for node in everyone if node not in barred])
+                usable, spare = ([node for node in some if node not in barred] for some in (run.nodes, lenders))
+                nodes = choose(with_partners(self.inventory, usable, spare, minimum, self.config.nodes.partners))
                 failures = self.pool.acquire(nodes, profile) if profile and len(nodes) >= minimum else {}
                 if not failures:
                     return Roster(nodes=nodes, unreachable=unreachable)
                 unreachable |= failures
 
         roster = self.record("roster", Roster, collect, check=self.check, purpose=purpose, minimum=minimum)
-        reasons = {why.model_dump_json(): why for why in roster.unreachable.values()}
-        run.not_checked |= {node: why.cause for node, why in roster.unreachable.items()}
+        self._note_partners(roster, lenders)
+        missed = {node: why for node, why in roster.unreachable.items() if node not in lenders}
+        reasons = {why.model_dump_json(): why for why in missed.values()}
+        run.not_checked |= {node: why.cause for node, why in missed.items()}
         self.conclude(Judgement(findings=[why for why in reasons.values() if why not in self.judgement.findings]))
         if len(roster.nodes) < minimum:
-            raise Blocked(f"needs {minimum} usable node(s), and has {len(roster.nodes)}")
+            alone = roster.nodes and self.inventory.scope and not self.inventory.scope.scheduled
+            hint = "; no idle, good node of its zone and type could be borrowed" if alone else ""
+            raise Blocked(f"needs {minimum} usable node(s), and has {len(roster.nodes)}{hint}")
         self.covered = list(dict.fromkeys(self.covered + roster.nodes))
         if profile:
             self._learn_fabric(self.of_unknown_fabric(roster.nodes), profile)
         return roster.nodes
+
+    def _note_partners(self, roster: Roster, lenders: dict[str, str]) -> None:
+        run = self.result
+        for node, why in roster.unreachable.items():
+            if node in lenders:
+                self.excluded.add(node)
+                run.notes.append(f"{node} could not be borrowed: {why.cause}.")
+        for node in roster.nodes:
+            if node in lenders and node not in run.borrowed:
+                run.borrowed[node] = lenders[node]
+                run.notes.append(f"{node} was borrowed as a partner ({lenders[node]}).")
 
     def of_unknown_fabric(self, nodes: Sequence[str]) -> list[str]:
         """Those whose fabric only their own devices can tell."""

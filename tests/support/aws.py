@@ -90,7 +90,7 @@ class Cloud:
         api = SimpleNamespace(items=lambda *_, **__: [], find=lambda _: None)
         target = SimpleNamespace(inventory=lambda: inventory, close=lambda: None, api=api, namespace="default")
         target.eks_cluster = None, None
-        self.monkeypatch.setattr("seatrial.trial.make_target", lambda *_: target)
+        self.monkeypatch.setattr("seatrial.scope.make_target", lambda *_: target)
         Path("seatrial.yaml").write_text(yaml.safe_dump({"target": "eks", "level": "quick", **config}))
         code = cli.main(["run", *checks, "--", "-p", "no:cacheprovider", "--assert=plain"])
         return Outcome(code, "", Path("reports").resolve())

@@ -19,6 +19,8 @@ COMMANDS = {
     "diagnose": "name the root cause, the node and the fix from any job's logs",
     "judge": "judge a stored run's evidence again, with no cluster",
     "diff": "show what changed between two runs",
+    "quarantine": "keep new jobs off a run's faulty nodes, or let them back",
+    "monitor": "make one scheduled health check, and publish what changed",
     "init": "write a commented config from what the target shows",
 }
 EXIT_USAGE = 4

@@ -18,12 +18,27 @@ def _rbac(args: argparse.Namespace) -> str:
     return rbac(config.namespace or "seatrial", args.group)
 
 
+def _cronjob(args: argparse.Namespace) -> str:
+    from ..monitor.cronjob import cronjobs
+
+    config = load_config(args.config, {"namespace": args.namespace} if args.namespace else {})
+    try:
+        return cronjobs(config, args.group, args.image)
+    except UsageError as error:
+        if args.names:
+            raise
+        return f"# {error}\n"
+
+
 def _file(name: str) -> Printer:
     return lambda _: (files("seatrial.manifests") / name).read_text("utf-8")
 
 
 MANIFESTS: dict[str, tuple[str, Printer]] = {
     "rbac": ("the namespace, service account, roles and priority class, for kubectl apply", _rbac),
+    "cronjob": ("the scheduled health checks, with their RBAC, config and claims, for kubectl apply", _cronjob),
+    "controller": ("the Dockerfile of the CronJobs' image", _file("Dockerfile.controller")),
+    "alerts": ("Prometheus alert rules for the scheduled checks", _file("alerts.yaml")),
     "iam": ("the read-only IAM policy of the infra suite and of capacity", _file("iam-policy.json")),
     "iam-probe": ("the IAM policy that capacity --probe adds", _file("iam-policy-probe.json")),
     "eksctl": ("a reference cluster with two GPU nodes and EFA", _file("eksctl.yaml")),
@@ -38,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"all by default. {kinds}")
     parser.add_argument("--namespace", metavar="NAME", help="the workers' namespace; the config's, else seatrial")
     parser.add_argument("--group", metavar="NAME", help="a Kubernetes group that gets the roles too")
+    parser.add_argument("--image", metavar="IMAGE", help="the CronJobs' image; the config's schedule.image by default")
     parser.add_argument(CONFIG.flag, metavar=CONFIG.metavar, help=CONFIG.help)
 
 

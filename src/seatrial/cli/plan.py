@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
     if unknown := layers.difference(LAYERS):
         raise UsageError(f"{min(unknown)} is no suite; the suites are {', '.join(LAYERS)}")
     with survey(args, "plan") as trial:
-        free = [name for name in trial.scope() if name not in trial.result.not_checked]
+        free = [name for name in trial.result.nodes if name not in trial.result.not_checked]
         held = [] if trial.config.level == "quick" else free
         plan = trial.target.plan(held)
     problems = [*_scope_problems(trial), *plan.problems]
@@ -55,10 +55,12 @@ def _place(trial: Trial, plan: Plan) -> Iterator[tuple[str, Sequence[str]]]:
     yield "Cluster", [trial.inventory.cluster]
     yield from ((name.capitalize(), [value]) for name, value in plan.where.items())
     kinds: dict[str, list[str]] = {}
-    for node in map(trial.inventory.node, trial.scope()):
+    for node in map(trial.inventory.node, trial.result.nodes):
         facts = [node.instance_type, node.zone, f"{node.gpus} {node.gpu_model or 'GPU(s)'}"]
         kinds.setdefault(", ".join(filter(None, [*facts, trial.expected[node.name].fabric])), []).append(node.name)
     yield "Nodes", [f"{len(names)} x ({kind}): {_some(names)}" for kind, names in kinds.items()] or ["none"]
+    if trial.config.level != "quick" and trial.inventory.scope and trial.inventory.scope.lenders:
+        yield "May borrow", [f"a partner from {_some(list(trial.inventory.scope.lenders))}"]
     left_out = trial.result.not_checked | trial.result.out_of_scope
     reasons = Counter(left_out.values())
     yield "Not checked", [f"{_some([name for name in left_out if left_out[name] == why])}: {why}" for why in reasons]
@@ -72,7 +74,7 @@ def _scope_problems(trial: Trial) -> Iterator[Finding]:
         yield finding("no-gpu-nodes", "The scope holds no GPU node.")
     elif not nodes.names and len(trial.inventory.nodes) < (nodes.count or 0):
         yield finding("node-count-mismatch", f"{len(trial.inventory.nodes)} of {nodes.count} nodes are there.")
-    if busy := [name for name in trial.scope() if name in trial.result.not_checked]:
+    if busy := [name for name in trial.result.nodes if name in trial.result.not_checked]:
         yield finding("node-busy", "In use, so a run could not pass.", involved=busy)
 
 

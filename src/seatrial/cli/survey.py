@@ -4,10 +4,11 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
+from ..errors import Blocked
 from ..recorder import Recorder
 from ..report.progress import Progress
 from ..results import Run
@@ -26,7 +27,8 @@ def survey(args: argparse.Namespace, activity: str) -> Iterator[Trial]:
         trial = Trial(config, run, Recorder(Path(folder)), Waiter(progress.show))
         progress.begin(activity)
         try:
-            trial.scope()
+            with suppress(Blocked):
+                trial.scope()
             yield trial
         finally:
             progress.end()

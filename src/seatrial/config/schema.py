@@ -13,6 +13,7 @@ from .hardware import HardwareKeys
 from .kuberay import KubeRayKeys
 from .kubernetes import KubernetesKeys
 from .launch import Launch
+from .operations import OperationsKeys
 from .provision import ProvisionKeys
 from .recovery import Recovery
 from .slurm import Slurm
@@ -28,6 +29,9 @@ class Nodes(Section):
     )
     selector: str | None = Field(None, description="Check the nodes that match these labels, or Slurm features.")
     count: int | None = Field(None, ge=1, description="The least number of nodes. On `local`, how many to make.")
+    partners: int | None = Field(
+        None, ge=0, le=8, description="Nodes that a retest borrows: 1, or 2 for a fault that was found by comparison."
+    )
     gpus: int | None = Field(None, ge=0, description="GPUs expected on each node.")
     fabric_devices: int | None = Field(None, ge=1, description="EFA or InfiniBand devices expected on each node.")
 
@@ -53,7 +57,7 @@ class Timeouts(Section):
     job: Seconds = Field(1800, description="Seconds for one training or evaluation job.")
 
 
-class Config(HardwareKeys, KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
+class Config(OperationsKeys, HardwareKeys, KubernetesKeys, KubeRayKeys, ProvisionKeys, WorkloadKeys):
     target: TargetName = Field("local", description="Where the checks run.")
     cluster: str | None = Field(None, description="Refuse any cluster but this one.")
     level: Level = Field("standard", description="How much to run.")

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 
 from ..config import Config
 from ..evidence import ParallelLaunch
-from ..inventory import Inventory
+from ..inventory import Inventory, Node
 from ..results import Finding
+from ..standing import Mark
 from ..waiting import Waiter
 
 
@@ -57,6 +58,8 @@ class Target(ABC):
     Making one touches nothing. What goes wrong in a known way raises FindingsError.
     """
 
+    marking = "mark"  # what `mark` does, as a verb
+
     def __init__(self, config: Config, run_id: str, waiter: Waiter) -> None:
         self.config = config
         self.run_id = run_id
@@ -96,6 +99,14 @@ class Target(ABC):
     def plan(self, nodes: Sequence[str]) -> Plan:
         """What `hold` would do with these nodes, and what would stop it. Creates nothing."""
         return Plan(actions=[f"one worker process for each of {len(nodes)} node(s)"] if nodes else [])
+
+    def mark(self, node: Node, mark: Mark) -> None:
+        """Keeps new jobs off a node, and leaves running ones alone."""
+        raise NotImplementedError
+
+    def unmark(self, node: Node) -> None:
+        """Undoes `mark`, and nothing that anyone else did."""
+        raise NotImplementedError
 
     def clean(self, *, dry_run: bool = False) -> Iterable[str]:
         """Removes what dead runs left, and leaves live runs alone. Gives a line for each run that it finds."""

@@ -9,7 +9,10 @@ from ...catalog.instances import instance_type
 from ...inventory import Node
 from ...results import Finding
 from .devices import DraDevice, Offer, read_offer
+from .marks import KEY as QUARANTINE
+from .marks import mark_of
 from .resources import Object, condition, dig
+from .service import why_away
 
 EVIDENCE = ["evidence/records/inventory.json"]
 CORDON = "node.kubernetes.io/unschedulable"
@@ -51,11 +54,14 @@ def read_machine(item: Object, dra: Sequence[DraDevice], tolerations: Sequence[O
         fabric_devices=offer.efa,
         instance_type=kind,
         instance_id=machine_id[0] if machine_id else None,
+        uid=item["metadata"].get("uid"),
+        mark=mark_of(item),
         zone=labels.get("topology.kubernetes.io/zone"),
         switch=labels[layers[-1]] if layers else None,
         problems=_health(item, labels) or _availability(item, tolerations),
         versions=_versions(item, labels),
     )
+    node.away = why_away(item, node, offer)
     return Machine(
         node, offer, labels, dig(item, "spec", "taints", default=[]), dig(item, "status", "allocatable", default={})
     )
@@ -96,6 +102,8 @@ def _availability(item: Object, tolerations: Sequence[Object]) -> list[Finding]:
         return [_against(name, "node-leaving", f"Tainted {min(leaving)}.")]
     if item["metadata"].get("deletionTimestamp"):
         return [_against(name, "node-leaving", "Its Node object is being deleted.")]
+    if (mark := mark_of(item)) and not any(one.get("key") in (QUARANTINE, None) for one in tolerations):
+        return [_against(name, "node-quarantined", f"Tainted by {mark}.")]
     tolerated = any(one.get("key") in (CORDON, None) for one in tolerations)
     return (
         [_against(name, "node-cordoned", "Cordoned.")] if dig(item, "spec", "unschedulable") and not tolerated else []

@@ -12,8 +12,9 @@ from typing import TypeVar
 from ...catalog import finding
 from ...config import Config
 from ...errors import FindingsError
-from ...inventory import Inventory
+from ...inventory import Inventory, Node
 from ...results import Finding
+from ...standing import Mark
 from ...waiting import Waiter
 from ...worker.package import inline_command
 from ..base import Channel, Plan, Profile, Seat, Target
@@ -25,6 +26,7 @@ from .lease import Lease
 from .leftovers import remove_dead_runs, remove_run
 from .like import Like, pod_namespace, read_manifest, read_pod
 from .machine import Machine
+from .marks import set_mark
 from .pods import CONTAINER, WORKER_ROOT, PodMaker
 from .prerequisites import Prerequisites
 from .rbac import Permission, denied, granted, needed_by_workers
@@ -40,6 +42,8 @@ QUOTA_LAG_SECONDS = 15
 
 
 class KubernetesTarget(Target):
+    marking = "taint"
+
     def __init__(self, config: Config, run_id: str, waiter: Waiter) -> None:
         super().__init__(config, run_id, waiter)
         self._workers: dict[str, str] = {}  # the pod on each node
@@ -194,6 +198,12 @@ class KubernetesTarget(Target):
             message = f"Still terminating: {', '.join(pod['metadata']['name'] for pod in left[:5])}."
             nodes = filter(None, (pod["spec"].get("nodeName") for pod in left))
             raise FindingsError(finding("cleanup-failed", message, involved=nodes))
+
+    def mark(self, node: Node, mark: Mark) -> None:
+        set_mark(self.api, node, mark)
+
+    def unmark(self, node: Node) -> None:
+        set_mark(self.api, node, None)
 
     def clean(self, *, dry_run: bool = False) -> Iterable[str]:
         return remove_dead_runs(self.api, self.namespace, self.config, self.waiter, dry_run=dry_run)

@@ -19,10 +19,11 @@ from ...catalog import finding, table
 from ...config import Config
 from ...errors import FindingsError
 from ...evidence import ParallelLaunch
-from ...inventory import Inventory
+from ...inventory import Inventory, Node
 from ...judges.common import merge_alike
 from ...parsers.slurm import fold_hosts
 from ...results import Finding
+from ...standing import Mark
 from ...waiting import Waiter
 from ...worker.package import inline_command
 from ..base import Channel, Plan, Profile, Seat, Target
@@ -30,6 +31,7 @@ from . import client, pyxis
 from .allocation import Allocation, Borrowed, Owned
 from .clean import cancel_dead_runs
 from .inventory import jobs_by_node, read_inventory
+from .marks import drain, undrain
 from .nodes import SlurmNode
 from .pmi import try_interfaces
 from .request import objections, plan_requests
@@ -41,6 +43,8 @@ TELL_VENDOR = 'if [ -e /dev/kfd ]; then echo "$SLURMD_NODENAME amd"; else echo "
 
 
 class SlurmTarget(Target):
+    marking = "drain"
+
     def __init__(self, config: Config, run_id: str, waiter: Waiter) -> None:
         super().__init__(config, run_id, waiter)
         self._name = JOB_PREFIX + run_id
@@ -116,6 +120,12 @@ class SlurmTarget(Target):
                 self.release(kept)
                 allocation.close()
         return released
+
+    def mark(self, node: Node, mark: Mark) -> None:
+        drain(node, mark)
+
+    def unmark(self, node: Node) -> None:
+        undrain(node)
 
     def close(self) -> None:
         with contextlib.ExitStack() as ending:

@@ -23,6 +23,8 @@ def read_inventory(config: Config, borrowed: Borrowed | None) -> Inventory:
     # Without a topology plugin some versions print nothing, and others fail.
     switches = parse_switches(client.attempt("scontrol", "show", "topology").stdout)
     nodes = [node.describe(switches.get(node.name)) for node in chosen]
+    for node, source in zip(nodes, chosen, strict=True):
+        node.uid = f"{settings['ClusterName']}/{source.record.get('NodeAddr', node.name)}"
     if borrowed:
         notes += _fit_to_allocation(nodes, borrowed, config)
     elif not config.slurm.wait:

@@ -10,6 +10,7 @@ from ...config.slurm import Slurm
 from ...inventory import Node
 from ...parsers.slurm import Record, parse_gpus, parse_state
 from ...results import Finding
+from ...standing import Mark
 
 EVIDENCE = ["evidence/records/inventory.json"]
 RESUME = "Repair what the reason names, then return the node with `scontrol update nodename=NAME state=resume`."
@@ -48,7 +49,30 @@ class SlurmNode:
         """ParallelCluster and HyperPod give it as a feature."""
         return next((name for name in (self.record.get("InstanceType"), *self.features) if instance_type(name)), None)
 
+    @property
+    def mark(self) -> Mark | None:
+        return Mark.read(self.record.get("Reason")) if self.is_("unusable") else None
+
+    @property
+    def unmarkable(self) -> str | None:
+        """A node has one reason, and someone else's must stay."""
+        out = self.is_("down") or self.is_("unusable")
+        return f"Slurm already has it as {self.condition}" if out else None
+
+    @property
+    def away(self) -> str | None:
+        """Out of service on purpose. A node that slurmctld found invalid is drained too, and is at fault."""
+        if self.mark:
+            return "quarantined"
+        if "POWERING_UP" in self.state:
+            return "joining"
+        if self.is_("unusable") and "INVALID_REG" not in self.state:
+            return "drained"
+        return "powered down" if self.asleep else None
+
     def problem(self) -> Finding | None:
+        if self.mark:
+            return finding("node-quarantined", f"Drained by {self.mark}.", involved=[self.name], evidence=EVIDENCE)
         if self.asleep:
             message = f"Slurm has it as {self.condition}, and seatrial launches no node."
             return finding("node-not-available", message, involved=[self.name], evidence=EVIDENCE)
@@ -81,6 +105,9 @@ class SlurmNode:
             instance_type=self.gpu_instance_type or self.record.get("InstanceType"),
             instance_id=self.record.get("InstanceId"),
             switch=switch,
+            away=self.away,
+            mark=str(self.mark) if self.mark else None,
+            unmarkable=self.unmarkable,
             problems=[problem] if (problem := self.problem()) else [],
             versions={name: version for name, version in versions.items() if version},
         )

@@ -1,0 +1,7 @@
+# The runs of one schedule, on the default storage class.
+apiVersion: v1
+kind: PersistentVolumeClaim
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 10Gi}

@@ -1,0 +1,73 @@
+# What retests, quarantine and scheduled runs make of causes and nodes.
+
+# Faults of the node itself, which `quarantine` acts on. An image or a setting would fail the next node too.
+node_faults:
+  - assertion-failed
+  - data-corruption
+  - dcgm-failed
+  - efa-device-missing
+  - efa-nic-count-mismatch
+  - fabric-manager-not-running
+  - gpu-count-mismatch
+  - gpu-drift
+  - gpu-fallen-off-bus
+  - gpu-link-down
+  - gpu-memory-corrupt
+  - gpu-model-mismatch
+  - gpu-not-usable
+  - gpu-pcie-degraded
+  - gpu-probe-failed
+  - gpu-reset-required
+  - gpu-row-remap-failed
+  - gpu-row-remap-pending
+  - gpu-slow
+  - gpu-slowdown
+  - gpu-uncorrectable-ecc
+  - gpu-wrong-result
+  - ib-device-missing
+  - ib-link-down
+  - link-dead
+  - link-slow
+  - nic-count-mismatch
+  - node-unhealthy
+  - nvlink-fatal
+  - nvrx-gpu-unhealthy
+  - pcie-acs-enabled
+  - straggler
+  - zone-isolated
+
+# Found by comparing nodes. Beside a single partner there is no majority, and a slow node would pass.
+found_by_comparison:
+  - bandwidth-low
+  - gpu-link-down
+  - gpu-model-mismatch
+  - gpu-slow
+  - gpu-wrong-result
+  - link-dead
+  - link-slow
+  - link-unresolved
+  - straggler
+
+# A scheduled run lists these and pages nobody. The node could not be had:
+not_granted:
+  - allocation-not-granted
+  - no-peer
+  - node-being-checked
+  - node-cordoned
+  - node-leaving
+  - node-not-available
+  - node-quarantined
+  - pod-pending
+  - would-preempt
+# It was taken away in the middle of a check, which breaks its peers' collectives too:
+displaced: [allocation-cancelled, allocation-preempted, pod-evicted, pod-preempted]
+
+# For this long after its Node object is made, a node that is not yet whole is joining.
+joining_seconds: 900
+joining_taints: [karpenter.sh/unregistered, node.cloudprovider.kubernetes.io/uninitialized]
+# What a scheduled run adds to salloc, so that every other job goes first.
+slurm_low_priority: [--nice=10000]
+# What a retest tolerates: a cordon, and the quarantine taint.
+tolerations:
+  - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+  - {key: seatrial/quarantined, operator: Exists, effect: NoSchedule}

@@ -1,0 +1,126 @@
+"""Make one scheduled health check: run, remember, publish and prune. Exits 1 only while a fault is open."""
+
+import argparse
+import fcntl
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..config import Config
+from ..errors import FindingsError, UsageError
+from ..files import write_atomically
+from ..monitor.archive import Bucket, prune
+from ..monitor.notify import NotDelivered, change_of, push, tell, webhook_of
+from ..monitor.state import STATE_FILE, State, excused
+from ..options import add_options, as_pytest_arguments
+from ..report.prometheus import schedule_metrics
+from ..report.text import names, printable
+from ..results import Run
+from ..selection import resolve_config
+from ..store import read_inventory, read_run
+from .run import run_pytest
+
+DEEP_SUITES = ["gpu", "fabric"]
+FAULTS_SHOWN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="by default gpu and fabric, or all at level quick")
+    parser.add_argument("--name", help="the schedule's folder and label; `quick` or `deep` by default")
+    add_options(parser.add_argument)
+
+
+def main(args: argparse.Namespace) -> int:
+    args.seatrial_scheduled = True
+    config = resolve_config(args)
+    name = args.name or ("quick" if config.level == "quick" else "deep")
+    if not re.fullmatch(r"[A-Za-z][\w-]*", name) or name == "latest":
+        raise UsageError(f"--name should be a word of letters, digits and -, other than latest; not {name!r}")
+    webhook_of(config.schedule)
+    folder = config.report_dir.expanduser().absolute() / name
+    with _alone_in(folder) as alone:
+        if not alone:
+            print(f"The last run of {name} is still going, so this one is left out.")
+            return 0
+        bucket = Bucket(config, name) if config.schedule.s3 else None
+        if bucket:
+            bucket.fetch_state(folder)
+        # Before the run too: a full volume would otherwise stay full.
+        prune(folder, config.schedule.keep, _needed(State.read(folder)))
+        args.seatrial_report_dir, before = folder, (folder / "latest").resolve()
+        status = run_pytest(as_pytest_arguments(args), args.suites or ([] if config.level == "quick" else DEEP_SUITES))
+        # A run that was stopped publishes nothing. If that goes on, the alert for a stopped check fires.
+        if status not in (0, 1) or (latest := (folder / "latest").resolve()) == before:
+            return status or 1
+        run = read_run(latest)
+        state = State.read(folder).after(run, read_inventory(latest))
+        print(printable(_summary(run, state)))
+        delivered = _publish(config, folder, run, state, bucket)
+    return 0 if delivered and not state.faults else 1
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[bool]:
+    """The kernel lets go of the lock when its holder dies."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / ".lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                alone = True
+            except BlockingIOError:
+                alone = False
+            yield alone
+    except OSError as error:
+        raise UsageError(f"cannot keep runs in {folder}: {error}") from None
+
+
+def _needed(state: State) -> set[str]:
+    return {fault.run_id for fault in state.faults}
+
+
+def _publish(config: Config, folder: Path, run: Run, state: State, bucket: Bucket | None) -> bool:
+    """One place that is down keeps the result from no other."""
+    schedule, cluster = config.schedule, config.schedule.label or config.cluster
+    labels = {"schedule": folder.name} | ({"cluster": cluster} if cluster else {})
+    gauges, needed = schedule_metrics(run, state, labels), _needed(state) | {run.run_id}
+
+    def notify() -> None:
+        if (url := webhook_of(schedule)) and (change := change_of(state, run, labels)):
+            tell(url, schedule.webhook_format, change)
+            state.told = state.faults
+
+    steps: list[Callable[[], None]] = [
+        notify,
+        lambda: state.write(folder),
+        lambda: write_atomically(folder / "metrics.prom", gauges.text()),
+        lambda: prune(folder, schedule.keep, needed),
+    ]
+    if gateway := schedule.pushgateway:
+        steps.append(lambda: push(gateway, gauges.registry(), labels))
+    if bucket:
+        steps += [
+            lambda: bucket.put(folder, folder / STATE_FILE),
+            lambda: bucket.put_run(folder / run.run_id),
+            lambda: bucket.prune(schedule.keep, needed),
+        ]
+    delivered = True
+    for step in steps:
+        try:
+            step()
+        except (NotDelivered, FindingsError, OSError) as error:
+            print(f"seatrial: not delivered: {error}", file=sys.stderr)
+            delivered = False
+    return delivered
+
+
+def _summary(run: Run, state: State) -> str:
+    rows = [("Excused", f"{found.cause}: {names(found.involved) or found.message}") for found in excused(run)]
+    rows += [
+        ("Open", f"{fault.cause} ({fault.node or 'cluster'}), run {fault.run_id}: {fault.message}")
+        for fault in state.faults[:FAULTS_SHOWN]
+    ]
+    rows.append(("Schedule", f"{len(state.faults)} fault(s) open" if state.faults else "no fault is open"))
+    return "\n".join(f"{label + ':':<13}{text}" for label, text in dict.fromkeys(rows))
