@@ -32,8 +32,8 @@ spec:
           containers:
             - name: controller
               command: [python3, -m, seatrial, monitor, --config=/etc/seatrial/seatrial.yaml, --report-dir=/reports]
-              workingDir: /tmp
-              env: [{name: HOME, value: /tmp}]
+              workingDir: /scratch
+              env: [{name: HOME, value: /scratch}, {name: TMPDIR, value: /scratch}]
               # For SEATRIAL_WEBHOOK.
               envFrom: [{secretRef: {name: seatrial-notify, optional: true}}]
               resources:
@@ -46,6 +46,6 @@ spec:
               volumeMounts:
                 - {name: config, mountPath: /etc/seatrial, readOnly: true}
                 - {name: reports, mountPath: /reports}
-                - {name: tmp, mountPath: /tmp}
+                - {name: scratch, mountPath: /scratch}
           volumes:
-            - {name: tmp, emptyDir: {}}
+            - {name: scratch, emptyDir: {}}
