@@ -2,6 +2,7 @@
 # the level and the volumes.
 apiVersion: batch/v1
 kind: CronJob
+metadata: {}
 spec:
   concurrencyPolicy: Forbid
   startingDeadlineSeconds: 120

@@ -1,6 +1,7 @@
 # The runs of one schedule, on the default storage class.
 apiVersion: v1
 kind: PersistentVolumeClaim
+metadata: {}
 spec:
   accessModes: [ReadWriteOnce]
   resources:

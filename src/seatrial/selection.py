@@ -10,6 +10,7 @@ from typing import get_args
 
 from .baseline import with_baseline_found
 from .config import Config, load_config
+from .config.load import DEFAULT_FILES
 from .config.schema import TargetName
 from .errors import UsageError
 from .options import CONFIG, overrides
@@ -27,7 +28,8 @@ def resolve_config(args: argparse.Namespace, markers: str = "") -> Config:
     if named:
         given["target"] = named.pop()
     config = load_config(getattr(args, CONFIG.dest), given)
-    config = narrow_to_failures(config, level_given="level" in given)
+    has_file = bool(getattr(args, CONFIG.dest)) or any(Path(name).exists() for name in DEFAULT_FILES)
+    config = narrow_to_failures(config, level_given="level" in given, has_file=has_file)
     if "target" not in config.model_fields_set and os.environ.get("CI", "").lower() not in ("", "0", "false"):
         raise UsageError("CI is set, so the target must be named: use --target, -m or `target` in the config")
     return with_baseline_found(config)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from .catalog import table
 from .results import CheckResult, Run
 
 
@@ -31,8 +32,8 @@ def blamed(run: Run) -> set[str]:
 def cleared_by(check: CheckResult) -> set[str]:
     """The nodes on which the check ran to its end, and found nothing."""
     faults = [found for found in check.findings if found.severity != "warn" or found.waived]
-    # A fault without a culprit may be anyone's, unless it only says who could not be had.
-    if any(not found.nodes and (found.severity != "unknown" or not found.involved) for found in faults):
+    # A fault without a culprit may be anyone's, and a node that was lost midway spoils its peers' evidence too.
+    if any(not found.nodes and found.cause not in table("operations")["not_granted"] for found in faults):
         return set()
     if check.reason or check.status in ("blocked", "skipped"):
         return set()

@@ -105,7 +105,7 @@ def test_a_fault_that_shows_on_the_partner_alone_still_fails():
 
 def narrowed(tmp_path, *checks, config=None, **fields):
     folder = store(run_of(ABC, *checks, **fields), tmp_path)
-    return narrow_to_failures(Config(only_failed=str(folder), **config or {}), level_given=False)
+    return narrow_to_failures(Config(only_failed=str(folder), **config or {}))
 
 
 def test_a_slow_node_gets_two_partners_since_one_pair_has_no_yardstick(tmp_path):
@@ -117,6 +117,18 @@ def test_a_fault_of_the_whole_cluster_is_not_narrowed_away(tmp_path):
     short = check("fabric.allocatable", ABC, finding("node-count-mismatch", "3 of 4."))
     slow = check("gpu.speed", ABC, finding("gpu-slow", "Slow.", nodes=["b"]))
     assert narrowed(tmp_path, short, slow).nodes.names is None
+
+
+def test_without_a_config_file_the_runs_own_expectations_hold(tmp_path):
+    folder = store(run_of(ABC, check("gpu.speed", ABC, finding("gpu-slow", "Slow.", nodes=["b"]))), tmp_path)
+    (stored := folder / "evidence/config.json").parent.mkdir()
+    stored.write_text('{"fabric": "efa", "nodes": {"gpus": 8}}')
+    config = narrow_to_failures(Config(only_failed=str(folder)))
+    assert (config.fabric, config.nodes.gpus, config.nodes.names) == ("efa", 8, ["b"])
+    assert narrow_to_failures(Config(only_failed=str(folder)), has_file=True).fabric is None
+    stored.write_text('{"env": {"FI_PROVIDER": "[redacted]"}}')
+    with pytest.raises(UsageError, match="has env"):
+        narrow_to_failures(Config(only_failed=str(folder)))
 
 
 def test_a_node_that_was_busy_gets_every_check(tmp_path):

@@ -56,7 +56,8 @@ def test_a_fault_stays_open_until_its_own_node_passes():
     state = after(after(State(), AB, SLOW), CD)
     assert [(fault.node, fault.cause) for fault in state.faults] == [("a", "gpu-slow")] and state.health == "fail"
     assert after(state, [], status="blocked", reason="no node").faults == state.faults
-    assert after(state, AB, finding("pod-preempted", "Evicted.", involved=["a"])).faults == state.faults
+    assert after(state, AB, finding("pod-preempted", "Evicted.", involved=["b"])).faults == state.faults
+    assert after(state, AB, finding("pod-pending", "Pending.", involved=["a"])).faults == state.faults
     assert after(state, AB).health == "pass"
 
 

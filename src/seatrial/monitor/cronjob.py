@@ -28,7 +28,7 @@ def cronjobs(config: Config, group: str | None = None, image: str | None = None)
         holder, source = {"kind": "ConfigMap", "data": content}, {"configMap": {"name": NAME}}
     else:
         holder, source = {"kind": "Secret", "stringData": content}, {"secret": {"secretName": NAME}}
-    objects: list[Object] = [priority, {"apiVersion": "v1", "metadata": _named(NAME, namespace), **holder}]
+    objects: list[Object] = [priority, {"apiVersion": "v1", **holder, "metadata": _named(NAME, namespace)}]
     image = image or config.schedule.image
     for name in ("quick", "deep"):
         objects += _schedule(name, config, namespace, image or f"localhost/seatrial:{version('seatrial')}", source)

@@ -5,11 +5,15 @@ from collections.abc import Collection
 from ..catalog import table
 from ..config import Config, load_config
 from ..errors import UsageError
+from ..redaction import MASK
 from ..results import CheckResult, Run
 from ..store import CONFIG_FILE, find_run, read_run
 
+# These chose the earlier run's scope and place, and are chosen anew.
+NOT_INHERITED = {"nodes", "only_failed", "scheduled", "idle_only", "level", "report_dir", "schedule"}
 
-def narrow_to_failures(config: Config, *, level_given: bool) -> Config:
+
+def narrow_to_failures(config: Config, *, level_given: bool = False, has_file: bool = False) -> Config:
     """The run is named by its real path from here on, since `latest` is about to move."""
     if config.only_failed is None:
         return config
@@ -20,6 +24,8 @@ def narrow_to_failures(config: Config, *, level_given: bool) -> Config:
     if "target" in config.model_fields_set and config.target != run.target:
         raise UsageError(f"run {run.run_id} was on the target {run.target}, not {config.target}")
     before = load_config(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else config
+    if not has_file:
+        config = _inherit(config, before)
     names = _nodes_to_retest(run) or (run.nodes if before.scheduled else before.nodes.names) or None
     if config.nodes.names:
         names = [name for name in config.nodes.names if name in (names or config.nodes.names)]
@@ -34,6 +40,7 @@ def narrow_to_failures(config: Config, *, level_given: bool) -> Config:
         "target": run.target,
         "level": config.level if level_given else run.level,
         "idle_only": config.idle_only or (before.idle_only and not names),
+        "baseline": config.baseline or before.baseline,
         "strict": config.strict or run.strict,
         "nodes": config.nodes.model_copy(update=nodes),
     }
@@ -47,6 +54,15 @@ def checks_to_retest(name: str, loadable: Collection[str]) -> set[str]:
     if missing := sorted(failed.difference(loadable)):
         raise UsageError(f"{', '.join(missing)} did not pass in run {run.run_id}; name the path of its code too")
     return failed
+
+
+def _inherit(config: Config, before: Config) -> Config:
+    """Under the defaults, a node could pass for want of the floor or the count that it failed."""
+    keys = before.model_fields_set - config.model_fields_set - NOT_INHERITED
+    if masked := sorted(key for key in keys if MASK in before.model_dump_json(include={key})):
+        raise UsageError(f"that run's config has {', '.join(masked)}, which runs do not store; give it as --config")
+    nodes = before.nodes.model_copy(update={"names": config.nodes.names})
+    return config.model_copy(update={key: getattr(before, key) for key in keys} | {"nodes": nodes})
 
 
 def _is_open(check: CheckResult) -> bool:
