@@ -72,6 +72,9 @@ class SlurmLab(Lab):
         finally:
             paused.unlink()
             runs.wait_for(lambda: self.pids(host, "-x", "slurmd"))
+            self.reset()
+            # slurmctld keeps counting the exclusive job that a failed node left, and now and then finds the node busy.
+            self.slurm("scontrol", "reconfigure")
 
     def reset(self):
         self.slurm("scancel", "--user=root")

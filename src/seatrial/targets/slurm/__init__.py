@@ -109,7 +109,7 @@ class SlurmTarget(Target):
     def give_back_all_but(self, nodes: Sequence[str]) -> Sequence[str]:
         """Ends a larger allocation, so that the next hold takes a smaller one.
 
-        A job is never resized: that can crash slurmctld before 24.05, and in 22.05 leaves its nodes unschedulable.
+        A job is never resized: releases before 23.11.8 can crash slurmctld after that.
         """
         released: list[str] = []
         for allocation in self._allocations if self.config.slurm.give_back and not self._borrowed else ():
