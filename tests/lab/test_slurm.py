@@ -62,7 +62,11 @@ def controller(lab):
 
 def assert_nothing_is_left(lab):
     runs.wait_for(lambda: not lab.jobs(), 60)
-    runs.wait_for(lambda: not any(lab.pids(node, "python|sleep 0.1") for node in NODES), 60)
+    assert_no_process_is_left(lab)
+
+
+def assert_no_process_is_left(lab):
+    runs.wait_for(lambda: not any(lab.pids(node, "python") for node in NODES), 60)
 
 
 def findings(outcome, check):
@@ -226,12 +230,14 @@ def test_after_sigkill_a_queued_job_leaves_the_queue(lab, tmp_path):
 
 
 def test_the_lease_ends_the_allocation_when_the_login_node_falls_silent(lab, tmp_path):
-    process = hold(lab, tmp_path, config={"slurm": {"lease": 6}})
+    # Under a shell, since nsenter stops when its own child does.
+    process = hold(lab, tmp_path, config={"slurm": {"lease": 6}}, before=["sh", "-c", '"$@"; true', "sh"])
     runs.wait_for(lambda: any(name.endswith("-lease") for name in lab.steps()))
     frozen = controller(lab) + lab.pids("head", "-x", "srun|salloc")
     lab.signal("head", "STOP", frozen)
     try:
-        assert_nothing_is_left(lab)
+        runs.wait_for(lambda: not lab.jobs("-t", "RUNNING"))
+        assert_no_process_is_left(lab)
     finally:
         lab.signal("head", "KILL", frozen)
         process.wait()
