@@ -124,6 +124,7 @@ def test_load(trial):
 
 
 @pytest.mark.ml
+@pytest.mark.extended
 def test_the_load_ends_on_every_rank_with_a_reading_around_each_round(tmp_path):
     (tmp_path / "own").mkdir()
     (tmp_path / "own/test_own.py").write_text(LOAD)

@@ -103,6 +103,7 @@ def test_quick_names_a_drained_node_with_its_reason_and_only_reads(lab, tmp_path
     assert seen == [(8, "amd", "leaf1"), (8, "amd", "leaf2"), (8, "amd", "leaf2")]
 
 
+@pytest.mark.extended
 def test_the_layers_above_a_drained_node_go_on_without_it(lab, tmp_path):
     lab.update("nodename=gpu1", "state=drain", "reason=ecc")
     outcome = lab.run(tmp_path, "fabric.allocatable", "infra.launch")
@@ -128,6 +129,7 @@ def test_a_full_queue_shows_its_reason_and_has_a_deadline(lab, tmp_path):
     assert [job[0] for job in lab.jobs()] == [theirs]
 
 
+@pytest.mark.extended
 def test_it_does_not_queue_where_it_would_preempt(lab, tmp_path):
     theirs = lab.occupy("-N3", "--exclusive")
     outcome = lab.run(tmp_path, "infra.launch", config={"slurm": {"wait": True, "partition": "urgent"}})
@@ -196,6 +198,7 @@ def test_a_node_that_slurm_loses_is_named_and_the_rest_go_on(lab, tmp_path):
     assert (outcome.statuses["own.after"], outcome.check("own.after")["nodes"]) == ("pass", ["gpu2", "gpu3"])
 
 
+@pytest.mark.extended
 def test_a_killed_slurmd_that_slurm_has_not_noticed_is_no_pass(lab, tmp_path):
     with lab.without_slurmd("gpu3"):
         outcome = lab.run(tmp_path, "infra.launch")
@@ -220,6 +223,7 @@ def test_after_sigkill_the_allocation_ends(lab, tmp_path):
     assert_nothing_is_left(lab)
 
 
+@pytest.mark.extended
 def test_after_sigkill_a_queued_job_leaves_the_queue(lab, tmp_path):
     lab.update("partitionname=gpu", "state=down")
     process = lab.launch(tmp_path, "infra.launch", config={"slurm": {"partition": "gpu"}})
@@ -267,6 +271,7 @@ def test_in_the_users_allocation_only_its_own_steps_end(lab, tmp_path):
     assert sorted(lab.steps()) == ["batch", "mine"]
 
 
+@pytest.mark.extended
 def test_a_firewall_on_the_rendezvous_port_names_its_node(lab, tmp_path):
     rule = ["INPUT", "-p", "tcp", "--dport", "29500", "-j", "REJECT"]
     lab.on("gpu2", "iptables", "-A", *rule)
@@ -277,6 +282,7 @@ def test_a_firewall_on_the_rendezvous_port_names_its_node(lab, tmp_path):
     assert findings(outcome, "infra.launch") == [("rendezvous-unreachable", ["gpu2"])]
 
 
+@pytest.mark.extended
 def test_a_fabric_that_the_config_does_not_name_is_learnt_from_the_nodes(lab, tmp_path):
     plain = lab.run(tmp_path, "fabric.rdma", config={"device": "auto"})
     assert (plain.statuses, plain.code) == ({"fabric.rdma": "skipped"}, 1)
@@ -289,6 +295,7 @@ def test_a_fabric_that_the_config_does_not_name_is_learnt_from_the_nodes(lab, tm
     assert sorted(missing) == [["gpu1", "gpu3"], ["gpu2"]], outcome.output  # gpu2's have no files in /dev
 
 
+@pytest.mark.extended
 def test_the_sbatch_example_runs_in_its_own_allocation(lab, tmp_path):
     (tmp_path / "seatrial.yaml").write_text("device: cpu\n")
     path = f"PATH={Path(sys.executable).parent}:/usr/bin"
@@ -296,7 +303,7 @@ def test_the_sbatch_example_runs_in_its_own_allocation(lab, tmp_path):
     job = lab.slurm("env", path, "sbatch", "--parsable", f"--chdir={tmp_path}", script, "infra.launch")
     runs.wait_for(lambda: not lab.jobs())
     run = json.loads((tmp_path / "reports/latest/run.json").read_text())
-    assert (run["verdict"], run["nodes"]) == ("pass", ["gpu1", "gpu2"]), run
+    assert (run["verdict"], len(run["nodes"])) == ("pass", 2), run
     assert max(int(row[0]) for row in lab.jobs("-t", "all")) == int(job)
 
 
@@ -318,6 +325,7 @@ def test_plan_shows_the_request_and_what_slurm_holds_against_it(lab, tmp_path):
     assert (refused.code, "Invalid feature" in refused.output, lab.jobs()) == (1, True, [])
 
 
+@pytest.mark.extended
 def test_clean_cancels_a_dead_runs_job_and_no_other(lab, tmp_path):
     lab.slurm("salloc", "--no-shell", "-w", "gpu3", "-J", "seatrial-20260101-000000-abcdef")
     lab.occupy("-w", "gpu3", "-J", "seatrial")

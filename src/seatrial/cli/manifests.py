@@ -45,6 +45,10 @@ MANIFESTS: dict[str, tuple[str, Printer]] = {
     "helm-nvidia": ("Helm values of NVIDIA's device plugin", _file("values-nvidia-device-plugin.yaml")),
     "helm-efa": ("Helm values of the EFA device plugin", _file("values-efa-device-plugin.yaml")),
     "helm-kuberay": ("Helm values of KubeRay's operator", _file("values-kuberay-operator.yaml")),
+    "slurm-config": ("a seatrial.yaml for Slurm with Pyxis", _file("slurm/seatrial.yaml")),
+    "sbatch": ("the acceptance gate as a Slurm batch job", _file("slurm/acceptance.sbatch")),
+    "scrontab": ("scheduled checks under Slurm", _file("slurm/health.scrontab")),
+    "prolog": ("a Slurm prolog that fails only on a proven fault of its node", _file("slurm/prolog.sh")),
 }
 
 
