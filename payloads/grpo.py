@@ -29,8 +29,8 @@ from .trained import ADAPTER_CONFIG, ADAPTER_WEIGHTS, COMMITTED, adapter_weights
 class Witness(TrainerCallback):
     """Gives the reward, reports every step, and commits checkpoints."""
 
-    def __init__(self, device: Any, generations: int) -> None:
-        self.device, self.generations = device, generations
+    def __init__(self, device: Any, model: str, generations: int) -> None:
+        self.device, self.model_name, self.generations = device, model, generations
         self.rank = dist.get_rank()
         self.rewards: list[float] = []
         self.losses: list[Any] = []
@@ -70,7 +70,9 @@ class Witness(TrainerCallback):
         """Trainer writes straight into the final folder, and would resume from half of one."""
         dist.barrier()
         if args.should_save:
-            Path(args.output_dir, f"checkpoint-{state.global_step}", COMMITTED).touch()
+            folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
+            _name_base(folder, self.model_name)
+            (folder / COMMITTED).touch()
         dist.barrier()
         emit("committed", rank=self.rank, at=state.global_step, weights=digest(adapter_weights(model)))
 
@@ -131,7 +133,7 @@ def main(args: dict[str, Any]) -> None:
     dist.barrier()
     lap("nccl")
     base, output = base_folder(args), work_dir() / args["output"]
-    witness = Witness(device, args["generations"])
+    witness = Witness(device, args["model"], args["generations"])
     callbacks: list[Any] = [witness]
     if "FT_RANK_MONITOR_IPC_SOCKET" in os.environ:
         callbacks.append(Heartbeat())
@@ -155,14 +157,17 @@ def main(args: dict[str, Any]) -> None:
     lap("vllm" if args["vllm"] else "model")
     trainer.train(resume_from_checkpoint=witness.newest_checkpoint(output))
     trainer.save_model(output / "adapter")
-    weights = adapter_weights(trainer.model)
+    weights, saved = adapter_weights(trainer.model), None
+    if trainer.args.should_save:
+        _name_base(output / "adapter", args["model"])
+        saved = digest(load_file(output / "adapter" / ADAPTER_WEIGHTS))
     emit(
         "end",
         rank=witness.rank,
         at=trainer.state.global_step,
         weights=digest(weights),
         finite=all(bool(tensor.isfinite().all()) for tensor in weights.values()),
-        saved=_sign(output / "adapter", args["model"]) if trainer.args.should_save else None,
+        saved=saved,
         peak_bytes=torch.cuda.max_memory_reserved() if device.type == "cuda" else None,
     )
     dist.barrier()
@@ -183,11 +188,10 @@ def _dataset(task: Path, per_step: int) -> Any:
     return Dataset.from_list(rows * math.ceil(per_step / len(rows)))
 
 
-def _sign(adapter: Path, model: str) -> str:
-    """Names the base model, in place of its scratch folder, and returns the digest of what the disk holds."""
+def _name_base(adapter: Path, model: str) -> None:
+    """peft records the model's scratch folder, which a kept checkpoint outlives."""
     config = json.loads((adapter / ADAPTER_CONFIG).read_bytes())
     (adapter / ADAPTER_CONFIG).write_text(json.dumps({**config, "base_model_name_or_path": model}, indent=2))
-    return digest(load_file(adapter / ADAPTER_WEIGHTS))
 
 
 def _settings(args: dict[str, Any], output: Path) -> Any:

@@ -17,6 +17,7 @@ SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 WEIGHTS = [("model", "safetensors"), ("pytorch_model", "bin")]
 TOKENIZERS = ["tokenizer.json", "tokenizer.model", "vocab.json"]
 MAX_ROWS = 20_000
+CONNECT_SECONDS = 15
 
 
 def find_model(name: str) -> Path | None:
@@ -45,8 +46,10 @@ def fetch_model(name: str) -> Path:
     """Downloads the model unless it is here. The hub's client locks each file, so ranks may call this together."""
     if folder := find_model(name):
         return folder
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import model_info, snapshot_download
 
+    with _explained("model-unavailable", name):
+        model_info(name, timeout=CONNECT_SECONDS)  # the download has no limit for a network that drops packets
     for stem, suffix in WEIGHTS:
         with _explained("model-unavailable", name):
             patterns = [*SMALL_FILES, f"{stem}*.{suffix}"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import random
+import re
 import string
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
@@ -157,5 +158,5 @@ def text_of(problem: Problem) -> str:
 
 
 def reply_in(completion: str, style: str) -> str:
-    """A model that continues plain text goes on to questions of its own, so only its first line is its reply."""
-    return completion if style == "chat" else completion.strip().partition("\n")[0]
+    """A model that continues plain text goes on to questions of its own, so its reply is its first sentence."""
+    return completion if style == "chat" else re.split(r"\n|\.\s", completion.strip())[0]

@@ -14,10 +14,10 @@ def main(args: dict[str, Any]) -> None:
     model, dataset, online = args["model"], args["dataset"], args["online"]
     if lacking := packages.missing(args["packages"]):
         message = f"{sys.executable} cannot import {', '.join(lacking)}"
-        if not args["install"]:
-            raise Unmet("package-missing", f"{message}, and `install` is off.")
         if never := [name for name in lacking if name not in args["pins"]]:
             raise Unmet("package-missing", f"{message}. Only the image can bring {', '.join(never)}.")
+        if not args["install"]:
+            raise Unmet("package-missing", f"{message}, and `install` is off.")
         if not online:
             return emit("needs_network")
         emit("phase", name=f"installing {', '.join(lacking)}")

@@ -28,13 +28,12 @@ class Maker:
     def __init__(self, args: dict[str, Any]) -> None:
         self.args = args
         self.tokenizer = load_tokenizer(base_folder(args))
-        self.style = "chat" if args["chat"] and self.tokenizer.chat_template else "plain"
         self.level: int = args["difficulty"] or LEVELS[0]
         self.probes: list[dict[str, float]] = []
         self.notes: list[str] = []
 
     def pose(self, problems: list[Problem]) -> list[Problem]:
-        return [{**problem, "style": self.style, **self._wording(problem)} for problem in problems]
+        return [{**problem, **self._wording(problem)} for problem in problems]
 
     def generate(self, categories: list[str], count: int, purpose: str, avoid: list[Problem]) -> list[Problem]:
         return self.pose(generate(categories, self.level, count, f"{purpose} {self.args['seed']}", avoid))
@@ -87,16 +86,19 @@ class Maker:
         return problems[count:], problems[:count]
 
     def _wording(self, problem: Problem) -> dict[str, str]:
-        if self.style == "plain":
-            return {"text": self.args["plain_form"].format(problem["prompt"])}
-        request = problem["prompt"]
-        if problem["category"] != INSTRUCTIONS:
+        request, lead_in = problem["prompt"], self.args["lead_in"]
+        if not self.tokenizer.chat_template:
+            return {"style": "plain", "text": self.args["plain_form"].format(request)}
+        if problem["category"] == INSTRUCTIONS:
+            lead_in = ""
+        elif not lead_in:
             request = self.args["chat_form"].format(request)
         text = self.tokenizer.apply_chat_template(
             [{"role": "user", "content": request}], tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
-        adds_start = self.tokenizer("a").input_ids[0] == self.tokenizer.bos_token_id
-        return {"request": request, "text": text.removeprefix(self.tokenizer.bos_token) if adds_start else text}
+        if self.tokenizer("a").input_ids[0] == self.tokenizer.bos_token_id:
+            text = text.removeprefix(self.tokenizer.bos_token)  # or there would be two
+        return {"style": "plain" if lead_in else "chat", "request": request, "text": text + lead_in}
 
 
 def _lines(path: Path, source: str) -> list[str]:

@@ -23,14 +23,20 @@ def provision(
 
     `packages` are module names.
     """
-    offline, install = trial.inventory.offline, trial.config.install
+    install = not trial.inventory.offline if trial.config.install is None else trial.config.install
     modules = ["torch", *packages, *["huggingface_hub"] * bool(model), *["datasets"] * bool(dataset)]
-    args = {**table("packages"), "packages": list(dict.fromkeys(modules)), "model": model, "dataset": dataset}
-    args["install"] = not offline if install is None else install
+    args: dict[str, Any] = {**table("packages"), "install": install, "packages": [], "model": None, "dataset": None}
+    _provide(trial, nodes, "environment", args | {"packages": list(dict.fromkeys(modules))})
+    if model or dataset:
+        _provide(trial, nodes, "download", args | {"model": model, "dataset": dataset})
 
-    def provide(some: Sequence[str], online: bool) -> Job:
+
+def _provide(trial: Trial, nodes: Sequence[str], phase: str, args: Mapping[str, Any]) -> None:
+    offline = trial.inventory.offline
+
+    def run(some: Sequence[str], online: bool) -> Job:
         tasks = [Task(node, "provision", {**args, "online": online}) for node in some]
-        profile, phase = Profile(online=online and offline), "download" if model or dataset else "environment"
+        profile = Profile(online=online and offline)
         job = trial.run("provision", tasks, trial.config.timeouts.job, profile=profile, prepares=phase)
         if problems := failures(job):
             raise FindingsError(*problems)
@@ -38,8 +44,8 @@ def provision(
 
     # On shared storage one node fetches, and the others only see that it is there.
     for some in filter(None, [nodes[:1], nodes[1:]] if trial.inventory.shared_storage else [nodes]):
-        if any(provide(some, online=not offline).find("needs_network")):
+        if any(run(some, online=not offline).find("needs_network")):
             try:
-                provide(some, online=True)
+                run(some, online=True)
             finally:
                 trial.pool.release(some)  # no workload may run on a worker that is outside the private network

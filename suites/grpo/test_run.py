@@ -2,14 +2,15 @@ import pytest
 
 from seatrial.evidence import RankedJob
 from seatrial.grpo.task import Plan
-from seatrial.judges.grpo import describe_task, judge_grpo
+from seatrial.judges.engines import judge_training
+from seatrial.judges.grpo import describe_task
 from seatrial.trial import Trial
 
 
 @pytest.mark.slow
-@pytest.mark.check(needs=["fabric.provider"])
+@pytest.mark.check(needs=["fabric.provider", "infra.storage"])
 def test_run(trial: Trial, grpo_plan: Plan, grpo_job: RankedJob) -> None:
     """GRPO takes every step on every rank. Rewards are finite and vary, and the LoRA adapter changes and is saved."""
     trial.conclude(
-        describe_task(grpo_plan.args["model"], grpo_plan.task), judge_grpo(grpo_job, trial.config.grpo.steps)
+        describe_task(grpo_plan.args["model"], grpo_plan.task), judge_training(grpo_job, trial.config.grpo.steps)
     )

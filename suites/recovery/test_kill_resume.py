@@ -1,14 +1,16 @@
 import pytest
 
-from seatrial.judges.kill_resume import Drill, judge_kill_resume
+from seatrial.judges.engines import judge_recovery
+from seatrial.judges.kill_resume import Drill
+from seatrial.judges.nemo_rl import NemoRun
 from seatrial.results import Judgement
 from seatrial.trial import Trial
 
 
 @pytest.mark.slow
 @pytest.mark.check(needs=["grpo.run"], order=10)
-def test_kill_resume(trial: Trial, killed_grpo_job: Drill) -> None:
+def test_kill_resume(trial: Trial, killed_grpo_job: Drill | NemoRun) -> None:
     """A GRPO job loses a rank to SIGKILL, resumes from its last committed checkpoint at full size, and finishes."""
-    trial.conclude(judge_kill_resume(killed_grpo_job, trial.config.grpo.steps, trial.config.recovery.max_seconds))
+    trial.conclude(judge_recovery(killed_grpo_job, trial.config.grpo.steps, trial.config.recovery))
     if not trial.inventory.shared_storage:
         trial.conclude(Judgement(notes=["Checkpoints were kept on each node, so only a process's loss was drilled."]))

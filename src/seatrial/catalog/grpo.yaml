@@ -12,7 +12,7 @@ any_model:
   learning_rate: 5.0e-5
   lora_rank: 8
   heartbeat_seconds: 300
-  chat: true
+  lead_in: ""
   chat_form: "{}\n\nWork it out briefly, and put the final answer in \\boxed{{}}."
   plain_form: "Question: {}\nAnswer:"
   sums: null
@@ -31,7 +31,8 @@ calibrated:
     min_gain: 30
   HuggingFaceTB/SmolLM2-135M-Instruct:
     sums: "${} + {} = "
-    chat: false
+    # For the other categories. It begins the reply, since this model would spend its tokens restating the question.
+    lead_in: "The answer is "
     prompts: 8
     generations: 16
     answer_tokens: 2

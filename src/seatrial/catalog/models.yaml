@@ -12,9 +12,6 @@ tiny:
     tie_word_embeddings: true
   parameters: 164544
   training: {sequence: 32, batch: 4, learning_rate: 0.003}
-  grpo: {prompts: 32, generations: 8, answer_tokens: 2, learning_rate: 0.003}
-  # Shuffled rewards have gained 15 points, with a significant p-value.
-  min_gain: 30
 # The figures of Qwen/Qwen2.5-1.5B's config.json.
 qwen2.5-1.5b:
   shape:

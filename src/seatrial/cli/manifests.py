@@ -42,6 +42,7 @@ MANIFESTS: dict[str, tuple[str, Printer]] = {
     "iam": ("the read-only IAM policy of the infra suite and of capacity", _file("iam-policy.json")),
     "iam-probe": ("the IAM policy that capacity --probe adds", _file("iam-policy-probe.json")),
     "eksctl": ("a reference cluster with two GPU nodes and EFA", _file("eksctl.yaml")),
+    "dockerfile": ("an image with Ray, TRL and NVRx, for docker build", _file("Dockerfile")),
     "helm-nvidia": ("Helm values of NVIDIA's device plugin", _file("values-nvidia-device-plugin.yaml")),
     "helm-efa": ("Helm values of the EFA device plugin", _file("values-efa-device-plugin.yaml")),
     "helm-kuberay": ("Helm values of KubeRay's operator", _file("values-kuberay-operator.yaml")),

@@ -12,8 +12,10 @@ SUITS = "By default, what suits the model."
 
 
 class Nemo(Section):
-    image: str = Field("nvcr.io/nvidia/nemo-rl:v0.7.0", description="NeMo RL 0.6 or later, in /opt/nemo-rl.")
-    overrides: list[str] = Field([], description="More `key=value` arguments for its run_grpo.py.")
+    image: str = Field("nvcr.io/nvidia/nemo-rl:v0.7.0", description="An image with NeMo RL 0.6 or later.")
+    workdir: str = Field("/opt/nemo-rl", description="Where the image keeps it.")
+    command: list[str] = Field(["uv", "run", "python", "examples/run_grpo.py"], min_length=1, description="The driver.")
+    overrides: list[str] = Field([], description="More `key=value` arguments for the driver.")
 
 
 class Grpo(Section):

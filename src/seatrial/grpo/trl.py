@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..config.grpo import Grpo
 from ..evidence import RankedJob, Signal
 from ..judges.kill_resume import Drill
 from ..worker.job import Running, Task
@@ -12,8 +13,8 @@ from .task import Plan
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 
 
-def packages(vllm: bool) -> list[str]:
-    return ["peft", "trl", "datasets", "accelerate", *["vllm"] * vllm]
+def packages(grpo: Grpo) -> list[str]:
+    return ["peft", "trl", "datasets", "accelerate", *["vllm"] * grpo.vllm]
 
 
 def adapter_folder(plan: Plan) -> str:
@@ -65,7 +66,7 @@ def kill_and_resume(plan: Plan) -> Drill:
 
 
 def _tasks(plan: Plan, name: str, hold_at: int | None, **launcher: Any) -> list[Task]:
-    trial, needed = plan.trial, packages(plan.args["vllm"])
+    trial, needed = plan.trial, packages(plan.trial.config.grpo)
     plan.prepare(plan.nodes, needed)
     args = {**plan.args, "output": plan.folder(name), "hold_at": hold_at, "timeout": trial.config.timeouts.job}
     return launcher_tasks(trial.pool, trial.ranks(plan.nodes), "grpo", args, packages=needed, **launcher)

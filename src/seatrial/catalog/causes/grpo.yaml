@@ -3,7 +3,7 @@ model-unavailable:
   severity: unknown
   summary: The model is not on the nodes, and cannot be fetched.
   action: >-
-    Check its name. A gated model needs HF_TOKEN (`hf_token_secret` on Kubernetes). Where the nodes cannot reach
+    Check its name, in `grpo.model` or `training.model`. A gated model needs HF_TOKEN (`hf_token_secret` on Kubernetes). Where the nodes cannot reach
     Hugging Face, copy the model to shared storage and name that folder.
 problems-unusable:
   severity: unknown
