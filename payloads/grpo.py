@@ -129,6 +129,9 @@ class Trainer(GRPOTrainer):
 
 def main(args: dict[str, Any]) -> None:
     lap("imports")
+    if args["device"] == "cpu":
+        # accelerate 1.14 would call it cpu:0, onto which torch cannot load the optimizer's checkpoint.
+        os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
     device = join_group(args["device"], args["timeout"])
     dist.barrier()
     lap("nccl")

@@ -79,7 +79,8 @@ def _why_not_resumed(drill: Drill, checkpoint: Event, steps: int) -> list[Findin
         # The logs blame the victim, which this drill killed.
         codes = ", ".join(f"{one.node}: {'timeout' if one.timed_out else one.exit_code}" for one in drill.outputs)
         errors = [event["message"] for _, event in drill.find("error")]
-        message = f"The job {'restarted but did not finish' if begun else 'did not restart'} (exit codes {codes})."
+        restarted = begun or len({(output.node, event["pid"]) for output, event in drill.find("lap")}) > drill.world
+        message = f"The job {'restarted but did not finish' if restarted else 'did not restart'} (exit codes {codes})."
         logs = [output.log_path for output in drill.outputs]
         excerpt = errors[-1][:500] if errors else None
         return [finding("job-not-recovered", message, involved=drill.nodes, evidence=logs, excerpt=excerpt)]
