@@ -11,7 +11,7 @@ _MARKER = re.compile(r"####|\banswer(?: is:?|:)", re.IGNORECASE)
 _FRACTION = re.compile(r"\\[dt]?frac\s*(?:\{\s*(-?\d+)\s*\}|(\d))\s*(?:\{\s*(\d+)\s*\}|(\d))")
 _DECORATION = re.compile(r"\\(?:text\w*|mathrm|left|right|[!,;()\[\]$%])|\^\{?\\circ\}?|[$%*]")
 # Beside these, a number is part of an expression, such as 2\sqrt{x}, and not the value.
-_SYMBOLIC = re.compile(r"[\\^+/√π<>]|\d[a-z]\b|\bnot\b")
+_SYMBOLIC = re.compile(r"[\\^+/√π<>]|\d[A-Za-z]\b|\bnot\b")
 MAX_DIGITS = 100
 
 
