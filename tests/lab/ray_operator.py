@@ -158,6 +158,7 @@ class Operator:
             f"ray job submit --address {address} --no-wait --submission-id {status['jobId']} -- {spec['entrypoint']} ; "
             f"ray job logs --address {address} --follow {status['jobId']}"
         )
+        container.setdefault("env", []).append({"name": "PYTHONUNBUFFERED", "value": "1"})  # as KubeRay does
         if not self.real_ray:  # the submitter is the driver, with the head's files and variables
             head = copy.deepcopy(spec["rayClusterSpec"]["headGroupSpec"]["template"])
             template["metadata"]["annotations"] = head["metadata"]["annotations"]
