@@ -4,11 +4,11 @@ from lab.k8s import KubernetesLab, Space
 pytestmark = [pytest.mark.lab, pytest.mark.ml]
 
 
-def test_one_slowed_link_among_five_nodes_is_named_and_the_rest_go_on(tmp_path):
+@pytest.mark.parametrize("above", ["fabric.bandwidth", pytest.param("training.fsdp", marks=pytest.mark.extended)])
+def test_one_slowed_link_among_five_nodes_is_named_and_the_rest_go_on(tmp_path, above):
     with KubernetesLab.start(nodes=5) as lab, lab.inside(), Space(lab) as k8s, lab.slowed("node3", "20mbit"):
-        outcome = k8s.run(tmp_path, "fabric.links", "fabric.bandwidth", config={"nodes": {"count": 5}})
+        outcome = k8s.run(tmp_path, "fabric.links", above, config={"nodes": {"count": 5}})
     failures = [one for one in outcome.check("fabric.links")["findings"] if one["severity"] != "warn"]
     assert [(one["cause"], one["nodes"]) for one in failures] == [("link-slow", ["node3"])], outcome.output
-    above = outcome.check("fabric.bandwidth")
-    assert above["status"] in ("pass", "warn"), outcome.output
-    assert sorted(above["nodes"]) == ["node1", "node2", "node4", "node5"]
+    assert outcome.statuses[above] in ("pass", "warn"), outcome.output
+    assert sorted(outcome.check(above)["nodes"]) == ["node1", "node2", "node4", "node5"]
