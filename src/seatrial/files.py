@@ -3,17 +3,30 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 
 def write_atomically(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    write_together({path: text})
+
+
+def write_together(texts: Mapping[Path, str], *, durable: bool = False) -> None:
+    """No file is replaced until all have found room. `durable` ones are whole after a power cut, too."""
+    partials = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in texts}
     try:
-        partial.write_bytes(text.encode(errors="replace"))
-        partial.replace(path)
+        for path, partial in partials.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(texts[path].encode(errors="replace"))
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+        for path, partial in partials.items():
+            partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
 
 
 def short_hash(text: str) -> str:

@@ -149,4 +149,5 @@ def _row(alike: Sequence[Figure]) -> dict[str, object]:
         "fleet": _upper_quartile(alike),
         "floor": first.floor and first.floor.value,
         "source": first.floor and first.floor.source,
+        "of": {"name": first.name, **first.like},
     }

@@ -1,17 +1,24 @@
 """The forms in which a run is shown."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from ..files import write_atomically
+from ..files import write_together
 from ..results import Run
 from .html import render_html
 from .junit import render_junit
+from .markdown import render_markdown
 from .prometheus import render_metrics
+
+REPORTS: dict[str, Callable[[Run], str]] = {
+    "junit.xml": render_junit,
+    "report.html": render_html,
+    "summary.md": render_markdown,
+    "metrics.prom": render_metrics,
+    "run.json": lambda run: run.model_dump_json(by_alias=True, indent=1) + "\n",
+}
 
 
 def write_reports(run: Run, folder: Path) -> None:
-    """run.json comes last, so that it never says pass beside reports that could not be written."""
-    write_atomically(folder / "junit.xml", render_junit(run))
-    write_atomically(folder / "report.html", render_html(run))
-    write_atomically(folder / "metrics.prom", render_metrics(run))
-    write_atomically(folder / "run.json", run.model_dump_json(by_alias=True, indent=1) + "\n")
+    """All of them or none, so that no report says pass beside one that could not be written."""
+    write_together({folder / name: render(run) for name, render in REPORTS.items()}, durable=True)

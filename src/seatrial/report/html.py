@@ -1,26 +1,89 @@
 """report.html: one file that needs no network."""
 
+import base64
+import hashlib
+import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
+from markupsafe import Markup
 
-from ..results import Run
-from .text import names, printable, why_unproven
+from ..results import CheckResult, Run
+from . import text
+from .charts import exhibits_of
+from .matrix import MEANINGS, matrix_of
+from .measures import place
+
+TEMPLATES = Path(__file__).with_name("templates")
+# Every state has a sign of its own, so that colour is never needed.
+SIGNS = dict(zip(MEANINGS, "✕◆?!○✓·", strict=True)) | {"blocked": "■", "skipped": "·"}
+
+
+def render_html(run: Run) -> str:
+    checks, root = text.results(run), text.root_cause(run)
+    page = _template().render(
+        run=run,
+        checks=checks,
+        root=root,
+        root_check=next((check for check in checks if any(found is root for found in check.findings)), None),
+        anchors={check.id: f"check-{quote(check.id, safe='', errors='replace')}" for check in checks},
+        layers=_layers(checks),
+        proven=_layers(check for check in run.checks if check.status in ("pass", "warn")),
+        matrix=matrix_of(run),
+    )
+    return text.printable(page)
+
+
+def evidence_link(evidence: str) -> str | None:
+    """Only to a file of the run's own folder."""
+    path = re.sub(r":\d+$", "", evidence)
+    return quote(path, errors="replace") if path.startswith("evidence/") and ".." not in path.split("/") else None
+
+
+def _layers(checks: Iterable[CheckResult]) -> dict[str, list[CheckResult]]:
+    """By suite. Checks that only read an API run early, so a suite's place is that of its last check."""
+    layers: dict[str, list[CheckResult]] = {}
+    for check in checks:
+        suite = check.id.partition(".")[0]
+        layers[suite] = [*layers.pop(suite, []), check]
+    return layers
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+def _first_sentence(description: str) -> str:
+    return re.split(r"(?<=\.)\s", description, maxsplit=1)[0]
 
 
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["names"] = names
+    filters = (text.names, text.clip, text.number, text.with_reasons, text.worst_first, evidence_link, place)
+    environment.filters |= {one.__name__: one for one in filters}
+    environment.filters |= {"duration": _duration, "first_sentence": _first_sentence, "counted": text.count}
+    style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
+    environment.globals |= {
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "signs": SIGNS,
+        "meanings": MEANINGS,
+        # Made once, since a large fleet has tens of thousands.
+        "cells": {state: Markup(f"<td class={state}>{SIGNS[state]}") for state in MEANINGS},
+        "exhibits_of": exhibits_of,
+        "why_unproven": text.why_unproven,
+    }
     return environment.get_template("report.html")
-
-
-def render_html(run: Run) -> str:
-    return printable(_template().render(run=run, findings=run.all_findings(), unproven=why_unproven(run)))

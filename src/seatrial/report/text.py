@@ -1,10 +1,10 @@
-"""Results in plain words, for the terminal and for JUnit."""
+"""Results in plain words, which the terminal and every report share."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from ..results import CheckResult, Finding, Run
+from ..results import SEVERITIES, CheckResult, Finding, Run, status_of
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -12,6 +12,19 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 def printable(text: str) -> str:
     """Without the characters that would steer a terminal or break XML."""
     return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def number(value: float) -> str:
+    """To four figures, with an exponent only where it is very large or small."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def names(items: Sequence[str], most: int = 8) -> str:
@@ -36,28 +49,62 @@ def describe(finding: Finding) -> str:
     return "\n".join([*lines, f"  next: {finding.action}"])
 
 
-def explain(check: CheckResult) -> str:
-    reason = [f"{check.status}: {check.reason}"] if check.reason else []
-    return printable("\n".join(reason + [describe(finding) for finding in check.findings]))
+def explain(check: CheckResult, most: int | None = None) -> str:
+    """With `most`, the findings beyond that many are only counted, by cause."""
+    lines = [f"{check.status}: {check.reason}"] if check.reason else []
+    found = worst_first(check.findings)
+    lines += map(describe, found[:most])
+    if rest := found[most:] if most else []:
+        causes = [f"{cause} ({times})" for cause, times in Counter(one.cause for one in rest).most_common()]
+        lines.append(f"run.json has {len(rest)} more: {names(causes)}")
+    return printable("\n".join(lines))
 
 
-def summary(run: Run) -> str:
-    counts = ", ".join(f"{count} {status}" for status, count in Counter(c.status for c in run.checks).items())
+def worst_first(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def results(run: Run) -> list[CheckResult]:
+    """The checks, and one more for the findings about the run itself."""
+    if not run.findings:
+        return run.checks
+    status, about = status_of(run.findings, strict=run.strict), "The run itself, such as its clean-up."
+    return [*run.checks, CheckResult(id="run", status=status, description=about, findings=run.findings)]
+
+
+def root_cause(run: Run) -> Finding | None:
+    """The finding to read first. None if there is none, or if none explains a verdict that is not `pass`."""
+    root = next(iter(run.all_findings()), None)
+    return None if root and root.severity == "warn" and run.verdict != "pass" and not run.strict else root
+
+
+def tally(run: Run) -> str:
+    return ", ".join(f"{times} {status}" for status, times in Counter(c.status for c in run.checks).items())
+
+
+def summary_rows(run: Run) -> list[tuple[str, str]]:
     device = f" on {run.device}" if run.device else ""
     rows = [
-        ("Verdict", f"{run.verdict.upper()} ({counts}) in {run.seconds:.0f} s"),
+        ("Verdict", f"{run.verdict.upper()} ({tally(run)}) in {run.seconds:.0f} s"),
         ("Covered", f"{run.target}{device}: {names(run.nodes) or 'no node'}"),
-        ("Not checked", names([f"{node} ({why})" for node, why in run.not_checked.items()])),
-        ("Set aside", names([f"{node} ({why})" for node, why in run.out_of_scope.items()])),
+        ("Not checked", with_reasons(run.not_checked)),
+        ("Set aside", with_reasons(run.out_of_scope)),
         ("Left out", names(run.left_out)),
         *(("Note", note) for note in run.notes),
     ]
-    root = next(iter(run.all_findings()), None)
-    if run.verdict != "pass" and (root is None or (root.severity == "warn" and not run.strict)):
-        rows += zip(("Root cause", "Next"), why_unproven(run), strict=True)
-    elif root:
+    if root := root_cause(run):
         rows += [("Warning" if run.verdict == "pass" else "Root cause", headline(root)), ("Next", root.action)]
-    return printable("\n".join(f"{label + ':':<13}{text}" for label, text in rows if text))
+    elif run.verdict != "pass":
+        rows += zip(("Root cause", "Next"), why_unproven(run), strict=True)
+    return [(label, printable(text)) for label, text in rows if text]
+
+
+def summary(run: Run) -> str:
+    return "\n".join(f"{label + ':':<13}{text}" for label, text in summary_rows(run))
+
+
+def with_reasons(nodes: Mapping[str, str], most: int = 8) -> str:
+    return names([f"{node} ({why})" for node, why in nodes.items()], most)
 
 
 def why_unproven(run: Run) -> tuple[str, str]:

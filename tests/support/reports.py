@@ -1,0 +1,114 @@
+"""Made-up runs for the reports to draw, and a browser to look at them with."""
+
+import os
+import random
+import shutil
+from contextlib import contextmanager
+from datetime import datetime, timezone
+
+from seatrial.catalog import finding
+from seatrial.catalog.gpus import Floor
+from seatrial.judges.figures import Figure, judge_figures
+from seatrial.results import CheckResult, Judgement, Metric, Run, status_of, verdict_of
+from seatrial.selection import shipped_checks
+from seatrial.timeline import Span, Timeline, account
+
+CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+OFFLINE += ["--disable-component-update", "--disable-sync"]
+GPU_FIGURES = {"matrix": 750, "sustained": 640, "memory": 4200, "to_host": 55, "to_device": 55, "peer": 390}
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE) as browser:
+        yield browser
+
+
+def check_of(name, nodes, *findings, judgement=None, **fields):
+    judged = Judgement(findings=list(findings)) + (judgement or Judgement())
+    return CheckResult(**{**dict(judged), "status": status_of(judged.findings), **fields}, id=name, nodes=nodes)
+
+
+def run_of(nodes, *checks, **fields):
+    started = datetime(2026, 1, 2, 3, 4, tzinfo=timezone.utc)
+    fixed = {"run_id": "20260102-030400-abcdef", "target": "eks", "level": "full", "started": started, "finished": True}
+    run = Run(**fixed | fields, nodes=nodes, checks=list(checks))
+    run.verdict = verdict_of(run)
+    return run
+
+
+def fleet_run(size, bad, gpus=8):
+    """Every shipped check on `size` nodes, of which the last `bad` have a slow GPU and a slow link."""
+    nodes = [f"ip-10-{index // 250}-{index % 250}-17.us-west-2.compute.internal" for index in range(size)]
+    slow, noise = nodes[size - bad :], random.Random(0)
+    cards = [(node, gpu) for node in nodes for gpu in range(gpus)]
+    health = Judgement(
+        metrics=[
+            Metric(name=name, value=noise.gauss(mean, 3), unit=unit, node=node, labels={"gpu": str(gpu)})
+            for name, mean, unit in (("gpu_temperature", 62, "°C"), ("gpu_power", 680, "W"))
+            for node, gpu in cards
+        ],
+        details={"gpus": [{"node": node, "index": gpu, "model": "NVIDIA H200", "links_up": 18} for node, gpu in cards]},
+    )
+    ranks = [{"node": node, "rank": rank, "compute": 0.8, "waiting": 0.1} for rank, (node, _) in enumerate(cards)]
+    timelines = {
+        node: Timeline({"scheduling": 3, "image-pull": noise.uniform(20, 60)}, [Span("model", 0, noise.uniform(8, 20))])
+        for node in nodes
+    }
+    judged = {
+        "gpu.health": health,
+        "gpu.speed": _speeds(cards, set(slow), noise),
+        "fabric.links": _links(nodes, slow, noise),
+        "fabric.bandwidth": _sweep(nodes),
+        "training.fsdp": Judgement(details={"ranks": ranks}),
+        "training.startup": account("FSDP", timelines, len(cards)),
+    }
+    return run_of(nodes, *(check_of(name, nodes, judgement=judged.get(name)) for name in shipped_checks()))
+
+
+def _speeds(cards, slow, noise):
+    figures = [
+        Figure(
+            f"gpu_{name}",
+            f"{name} rate",
+            usual * (0.5 if node in slow and (name, gpu) == ("matrix", 0) else noise.gauss(1, 0.01)),
+            "TFLOP/s" if name in ("matrix", "sustained") else "GB/s",
+            (node,),
+            {"hardware": "NVIDIA H200"},
+            tolerance=0.2,
+            floor=Floor(value=0.7 * usual, source="made up"),
+            gpu=gpu,
+            evidence=f"evidence/gpu-probe/{node}.{gpu}.jsonl",
+        )
+        for name, usual in GPU_FIGURES.items()
+        for node, gpu in cards
+    ]
+    return Judgement(metrics=[one.metric() for one in figures]) + judge_figures(figures, None, "gpu-slow", cluster=True)
+
+
+def _links(nodes, slow, noise):
+    rows = [
+        {"round": 1, "first": first, "second": second, "busbw": noise.gauss(380 if good else 120, 4), "good": good}
+        for first, second in zip(nodes[::2], nodes[1::2], strict=False)
+        for good in [second not in slow]
+    ]
+    found = [
+        finding("link-slow", "It reached 120 GB/s.", nodes=[node], evidence=[f"evidence/pairs/{node}.log:7"])
+        for node in slow
+    ]
+    return Judgement(findings=found, details={"pairs": rows})
+
+
+def _sweep(nodes):
+    rows = [
+        {"hardware": "p5", "collective": name, "bytes": 2**power, "busbw": rate, "slowest": rate}
+        for name, peak in (("all_reduce", 380), ("all_gather", 340))
+        for power in range(3, 34, 3)
+        for rate in [peak / (1 + 2 ** (26 - power))]
+    ]
+    like = {"hardware": "p5", "collective": "all_reduce", "bytes": str(2**33)}
+    largest = Figure("busbw", "bus bandwidth", 377, "GB/s", tuple(nodes), like, 0.1, Floor(value=300, source="made up"))
+    return Judgement(details={"sweep": rows}) + judge_figures([largest], None, "bandwidth-low", cluster=True)
