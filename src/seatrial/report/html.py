@@ -31,7 +31,6 @@ def render_html(run: Run) -> str:
         root_check=next((check for check in checks if any(found is root for found in check.findings)), None),
         anchors={check.id: f"check-{quote(check.id, safe='', errors='replace')}" for check in checks},
         layers=_layers(checks),
-        proven=_layers(check for check in run.checks if check.status in ("pass", "warn")),
         matrix=matrix_of(run),
     )
     return text.printable(page)
@@ -58,6 +57,12 @@ def _duration(seconds: float) -> str:
     return "{} min {} s".format(*divmod(round(seconds), 60))
 
 
+def _prose(description: str) -> Markup:
+    """A docstring, with what it quotes as code."""
+    parts = description.split("`")
+    return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(parts))
+
+
 def _first_sentence(description: str) -> str:
     return re.split(r"(?<=\.)\s", description, maxsplit=1)[0]
 
@@ -74,6 +79,7 @@ def _template() -> jinja2.Template:
     filters = (text.names, text.clip, text.number, text.with_reasons, text.worst_first, evidence_link, place)
     environment.filters |= {one.__name__: one for one in filters}
     environment.filters |= {"duration": _duration, "first_sentence": _first_sentence, "counted": text.count}
+    environment.filters["prose"] = _prose
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     environment.globals |= {
         "style": Markup(style),

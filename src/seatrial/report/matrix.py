@@ -26,12 +26,7 @@ class Row:
     node: str
     cells: list[State]
     findings: list[Finding]  # those that name it, one for each cause
-    absence: str | None  # why it was not checked
-
-    @property
-    def order(self) -> tuple[int, bool, bool]:
-        worst = min([RANKS[cell] for cell in self.cells] + [RANKS["clear"]])
-        return min(worst, RANKS["unknown"]) if self.absence else worst, not self.findings, not self.absence
+    remark: str  # why it was not checked, or is not in the scope
 
 
 @dataclass(frozen=True)
@@ -47,18 +42,24 @@ def matrix_of(run: Run) -> Matrix:
     for found in worst_first([found for check in checks for found in check.findings]):
         for node in found.nodes or found.involved:
             named.setdefault(node, {}).setdefault(found.cause, found)
+    remarks = dict.fromkeys(run.borrowed, "borrowed as a partner")
+    remarks |= {node: f"set aside: {why}" for node, why in run.out_of_scope.items()}
+    remarks |= {node: f"not checked: {why}" for node, why in run.not_checked.items()}
     rows = [
         Row(
             node,
             [column.get(node, "none") for column in columns],
             list(named.get(node, {}).values()),
-            run.not_checked.get(node),
+            remarks.get(node, ""),
         )
-        for node in dict.fromkeys([*run.nodes, *run.not_checked, *(node for column in columns for node in column)])
+        for node in dict.fromkeys([*run.nodes, *(node for column in columns for node in column), *remarks])
     ]
-    rows.sort(key=lambda row: row.order)
-    rows += [Row(node, ["none"] * len(checks), [], f"set aside: {why}") for node, why in run.out_of_scope.items()]
-    return Matrix(checks, rows)
+
+    def order(row: Row) -> tuple[int, bool, bool]:
+        best = RANKS["unknown" if row.node in run.not_checked else "clear"]
+        return min([best, *map(RANKS.__getitem__, row.cells)]), not row.findings, row.node not in run.not_checked
+
+    return Matrix(checks, sorted(rows, key=order))
 
 
 def states_of(check: CheckResult, *, strict: bool) -> dict[str, State]:

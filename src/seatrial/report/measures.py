@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..results import Metric
+from .text import short, size
 
 # These labels say where a figure was read, and not what it is.
 PLACES = ("gpu", "rank", "group")
@@ -17,6 +18,11 @@ class Group:
     unit: str
     labels: dict[str, str]
     readings: list[Metric]
+
+    @property
+    def about(self) -> str:
+        sizes = {"bytes": size(int(text))} if (text := self.labels.get("bytes", "")).isdecimal() else {}
+        return ", ".join((self.labels | sizes).values())
 
     @property
     def single(self) -> bool:
@@ -49,4 +55,4 @@ def grouped(metrics: Iterable[Metric]) -> list[Group]:
 
 def place(metric: Metric) -> str:
     parts = [f"{label} {metric.labels[label]}" for label in PLACES if label in metric.labels]
-    return " ".join(filter(None, [metric.node, *parts]))
+    return " ".join(filter(None, [short(metric.node or ""), *parts]))

@@ -1,5 +1,6 @@
 """Results in plain words, which the terminal and every report share."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,17 @@ def clip(text: str, most: int) -> str:
 def number(value: float) -> str:
     """To four figures, with an exponent only where it is very large or small."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def size(amount: float) -> str:
+    power = min(max(int(math.log2(amount or 1)) // 10, 0), 3)
+    return f"{amount / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
+def short(node: str) -> str:
+    """Without its domain, for where there is little room."""
+    host = node.partition(".")[0]
+    return node if host.isdigit() or not host else host
 
 
 def count(amount: int, noun: str) -> str:

@@ -35,5 +35,6 @@ def recovery_table(rows: Rows) -> RecoveryTable:
 
 
 def _outcome(row: Mapping[str, Any]) -> Outcome:
-    text = row["status"] if row["first_step"] is None else f"{row['status']}, {row['first_step']:.1f} s"
+    status = "cannot recover, by design" if row["status"] == "by design" else row["status"]
+    text = status if row["first_step"] is None else f"{status}, {row['first_step']:.1f} s"
     return Outcome(STATES.get(row["status"], "unknown"), text, clip(row["reason"] or "", 160))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...results import CheckResult
 from ..measures import Group, grouped, place
 from ..tables import Rows, split
-from ..text import clip, count, number
+from ..text import clip, count, number, short, size
 from .svg import WIDTH, Chart, Scale
 
 MOST_PAIRS, MOST_STRIPS = 10, 12
@@ -23,15 +23,15 @@ def bandwidth(check: CheckResult, rows: Rows) -> Iterator[Chart]:
         powers = [math.log2(row["bytes"]) for row in own]
         low, high = math.floor(min(powers)), math.ceil(max(max(powers), min(powers) + 1))
         x = Scale(low, high, 48, WIDTH - 26, range(high, low - 1, -math.ceil((high - low) / 6)))
-        y = Scale.over([row["busbw"] for row in own] + [row["floor"] for row in floors], 232, 30)
+        y = Scale.over([row["busbw"] for row in own] + [row["floor"] for row in floors], 232, 40)
         chart.y_axis(y, x.start, x.end)
-        chart.x_axis(x, y.end, y.start, "message size", lambda power: _size(2**power))
+        chart.x_axis(x, y.end, y.start, "message size", lambda power: size(2**power))
         for index, (collective, curve) in enumerate(split(own, "collective").items()):
             style = f"series{index % 4}"
             chart.legend(collective, f"line {style}")
             chart.line(sorted((x(math.log2(row["bytes"])), y(row["busbw"])) for row in curve), f"line {style}")
             for row in curve:
-                at, tip = x(math.log2(row["bytes"])), f"{collective}, {_size(row['bytes'])}: {number(row['busbw'])}"
+                at, tip = x(math.log2(row["bytes"])), f"{collective}, {size(row['bytes'])}: {number(row['busbw'])}"
                 chart.dot(at, y(row["busbw"]), f"solid {style}", tip, 2.5)
                 if row["slowest"] < 0.95 * row["busbw"]:
                     chart.dot(at, y(row["slowest"]), f"hollow {style}", f"slowest group: {number(row['slowest'])}")
@@ -40,9 +40,10 @@ def bandwidth(check: CheckResult, rows: Rows) -> Iterator[Chart]:
         written = math.inf
         for row in sorted(floors, key=lambda row: row["floor"]):
             at, level = x(math.log2(int(row["of"]["bytes"]))), y(row["floor"])
-            chart.line([(at - 22, level), (at + 10, level)], "floor")
-            written = min(level, written - 13)
-            chart.text(at - 26, written, f"{row['of']['collective']} floor {number(row['floor'])}", "end alarm halo")
+            chart.line([(x.start, level), (at, level)], "guide")
+            chart.line([(at - 12, level), (at + 12, level)], "floor")
+            written = min(level - 8, written - 13)
+            chart.text(x.start + 6, written, f"{row['of']['collective']} floor {number(row['floor'])}", "alarm halo")
         yield chart
 
 
@@ -51,9 +52,9 @@ def gpu_spread(check: CheckResult) -> Iterator[Chart]:
     for start in range(0, min(len(groups), MOST_STRIPS), 3):
         some = groups[start : start + 3]
         title = f"Per-GPU spread: {', '.join(dict.fromkeys(_subject(check, group)[0] for group in some))}"
-        chart = Chart(title, "Each mark is a GPU, and taller where several read alike.", 84 * len(some))
+        chart = Chart(title, "Each mark is a GPU, and taller where several read alike.", 90 * len(some))
         for index, group in enumerate(some):
-            _strip(chart, 84 * index, group, *_subject(check, group))
+            _strip(chart, 90 * index, group, *_subject(check, group))
         yield chart
 
 
@@ -88,27 +89,22 @@ def _strip(chart: Chart, top: float, group: Group, subject: str, floor: float | 
 def pairs(check: CheckResult, rows: Rows) -> Iterator[Chart]:
     shown = sorted(rows, key=lambda row: (row["good"], row["busbw"] or 0))[:MOST_PAIRS]
     good = [row["busbw"] for row in rows if row["good"]]
-    caption = f"{len(good):,} of {count(len(rows), 'reading')} were good."
+    caption = f"Good readings: {len(good):,} of {len(rows):,}."
     caption += f" These are the {len(shown)} worst." if len(shown) < len(rows) else ""
     bottom = 22 + 32 * len(shown)
     chart = Chart("Pair results", caption, bottom + 38)
     middle = statistics.median(good) if good else 0
-    x = Scale.over([middle, *(row["busbw"] or 0 for row in shown)], 170, WIDTH - 96)
+    x = Scale.over([middle, *(row["busbw"] or 0 for row in shown)], 150, WIDTH - 70)
     chart.x_axis(x, 20, bottom, "bus bandwidth, GB/s")
     if len(good) > 1:
         chart.line([(x(middle), 16), (x(middle), bottom)], "guide")
         chart.text(x(middle), 7, f"median good pair {number(middle)}", "middle")
     for index, row in enumerate(shown):
         y, rate = 38 + 32 * index, row["busbw"] or 0
-        chart.label(x.start, y - 6.5, row["first"])
-        chart.label(x.start, y + 6.5, f"+ {row['second']}")
+        chart.label(x.start, y - 6.5, short(row["first"]))
+        chart.label(x.start, y + 6.5, f"+ {short(row['second'])}")
         tip = f"{row['first']} and {row['second']}, round {row['round']}"
         chart.bar(x.start, x(rate), y, 14, "solid series0" if row["good"] else "solid alarm", tip)
         result = number(rate) if row["good"] else f"✕ {number(rate)}, slow" if rate else "✕ no result"
         chart.text(x(rate) + 6, y, result, "ink halo" if row["good"] else "alarm halo")
     yield chart
-
-
-def _size(size: float) -> str:
-    power = min(max(int(math.log2(size)) // 10, 0), 3)
-    return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB')[power]}"

@@ -28,7 +28,7 @@ class Scale:
         """It includes zero, so that a small difference looks small, and ends at round numbers."""
         values = [0, *values]
         low, high = min(values), max(values)
-        rough = max((high - low or 1) / 5, whole)
+        rough = max((high - low or 1) / 6, whole)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         first = math.floor(low / step)
@@ -55,7 +55,7 @@ class Chart:
         self._add("text", style, x=x, y=y + 4).text = text
 
     def label(self, x: float, y: float, text: str) -> None:
-        """A row's name, which ends at `x`. Names differ at their ends, so a long one loses its middle."""
+        """A row's name, which ends at `x`. A long one loses its middle."""
         half = int((x - 8) / LETTER) // 2
         self.text(x - 8, y, text if len(text) <= 2 * half else f"{text[:half]}…{text[1 - half :]}", "end ink")
 
@@ -80,7 +80,7 @@ class Chart:
             self.text(left - 6, y(tick), number(tick), "end")
 
     def legend(self, name: str, style: str) -> None:
-        x, name = self._legend_at, clip(name, 32)
+        x, name = self._legend_at, clip(name, 30)
         if "line" in style.split():
             self.line([(x, 9), (x + 20, 9)], style)
         elif style == "ring":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...results import CheckResult
 from ...timeline import title
 from ..tables import Rows, split
-from ..text import clip, number
+from ..text import clip, number, short
 from .svg import WIDTH, Chart, Scale
 
 ROW, MOST_PHASES, MOST_BARS = 24, 20, 200
@@ -25,10 +25,10 @@ def _startup(workload: str, rows: Rows) -> Chart:
     shown = list(dict.fromkeys([ranked[0], ranked[-1]]))
     bars = [row for node in shown for row in nodes[node][:MOST_BARS]]
     phases = list(split(sorted(bars, key=lambda row: row["start"]), "phase"))[:MOST_PHASES]
-    caption = f"The last node was ready after {number(round(ends[ranked[0]], 1))} s. The figures are that node's."
+    caption = f"The figures are those of {ranked[0]}, the last to be ready, at {number(round(ends[ranked[0]], 1))} s."
     chart, x, rows_at = _frame(f"Start-up timeline: {workload}", caption, list(map(title, phases)), ends[ranked[0]])
     for lane, (node, style) in enumerate(zip(shown, ("solid series0", "hollow series0"), strict=False)):
-        chart.legend(node, style)
+        chart.legend(short(node), style)
         for phase, y in zip(phases, rows_at, strict=True):
             spans = [row for row in bars if (row["node"], row["phase"]) == (node, phase)]
             for row in spans:
@@ -43,7 +43,7 @@ def _startup(workload: str, rows: Rows) -> Chart:
 def _recovery(mechanism: str, rows: Rows) -> Chart:
     names = [phase.replace("_", " ") for phase in RECOVERY_PHASES]
     chart, x, rows_at = _frame(f"Recovery timeline: {mechanism}", "", names, rows[-1]["end"])
-    faults = []
+    faults: list[str] = []
     for before, row in zip([None, *rows], rows, strict=False):
         if row["fault"] and not (before and before["fault"] == row["fault"]):
             faults.append(f"{len(faults) + 1} {row['fault']}")

@@ -3,7 +3,7 @@ const PAGE = 20;
 const [filter, shown, more] = ["filter", "shown", "more"].map((id) => document.getElementById(id));
 const rows = [...document.querySelectorAll("#matrix tbody tr")].map((row) => ({
   row,
-  words: `${row.firstElementChild.textContent} ${row.lastElementChild.textContent}`.toLowerCase(),
+  words: row.firstElementChild.textContent.toLowerCase(),
 }));
 let limit = PAGE;
 
