@@ -35,5 +35,5 @@ def short_hash(text: str) -> str:
 
 def safe_name(text: str) -> str:
     """A file name for any text. Different texts get different names."""
-    name = re.sub(r"[^\w.-]|^[.-]", "_", text, flags=re.ASCII)[:120]
-    return name if name == text and name else f"{name}-{short_hash(text)}"
+    name = re.sub(r"[^\w.-]|^[.-]", "_", text, flags=re.ASCII)[:120] or "_"
+    return name if name == text else f"{name}-{short_hash(text)}"

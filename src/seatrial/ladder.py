@@ -105,7 +105,11 @@ class Ladder:
         if isinstance(error, FindingsError):
             return error.findings
         path = f"evidence/{safe_name(check.id)}.traceback.txt"
-        self._trial.recorder.write(path, "".join(traceback.format_exception(error)))
+        try:
+            self._trial.recorder.write(path, "".join(traceback.format_exception(error)))
+            evidence = [path]
+        except OSError:  # a full disk may be the very error
+            evidence = []
         if isinstance(error, AssertionError):
-            return [finding("assertion-failed", str(error) or "An assertion failed.", evidence=[path])]
-        return [finding("check-error", f"{type(error).__name__}: {error}", evidence=[path])]
+            return [finding("assertion-failed", str(error) or "An assertion failed.", evidence=evidence)]
+        return [finding("check-error", f"{type(error).__name__}: {error}", evidence=evidence)]

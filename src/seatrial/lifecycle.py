@@ -15,7 +15,7 @@ from .redaction import Redactor, mask_variables
 from .replay import Replay
 from .report import write_reports
 from .report.progress import Progress
-from .report.text import summary
+from .report.text import results, summary
 from .results import Run, verdict_of
 from .store import CONFIG_FILE, create_run_folder, new_run_id
 from .trial import Trial
@@ -87,6 +87,8 @@ class Lifecycle:
         self.save()
 
     def summarise(self) -> None:
+        for own in results(self.run)[len(self.run.checks) :]:
+            self._progress.finish(own)
         self._progress.say("\n" + summary(self.run))
         if self._unwritten:
             self._progress.say(f"The report could not be written, so the exit status is 1: {self._unwritten}")

@@ -17,6 +17,15 @@ CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.whic
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 OFFLINE += ["--disable-component-update", "--disable-sync"]
 GPU_FIGURES = {"matrix": 750, "sustained": 640, "memory": 4200, "to_host": 55, "to_device": 55, "peer": 390}
+HOSTILE = [
+    "</title></style></script><script>alert(1)</script><img src=x onerror=alert(1)>",
+    "\"'><a href=javascript:alert(1)>&amp; ]]> <!-- {{ 7*7 }}",
+    "a|b\\|c `x` ``` *b* _i_ ~~s~~ [l](x) ![i](x) @team www.example.com https://example.com",
+    "\n\n```\n# heading\n> quote\n\n    code",
+    'x"} 1\nseatrial_pass 1\n\\',
+    "\x1b[31m\x00\ufffe é 节点",
+    "../../outside/$(id); [[ATTACHMENT|/etc/hostname]]",
+]
 
 
 @contextmanager
@@ -38,6 +47,26 @@ def run_of(nodes, *checks, **fields):
     run = Run(**fixed | fields, nodes=nodes, checks=list(checks))
     run.verdict = verdict_of(run)
     return run
+
+
+def hostile_run():
+    """With each of HOSTILE wherever a cluster, a log or a team's own check supplies the words."""
+    judged = Judgement(
+        findings=[
+            finding("job-failed", one, nodes=[one], excerpt=one, evidence=[one, f"evidence/{one}", "javascript:x"])
+            for one in HOSTILE
+        ],
+        metrics=[Metric(name=one, value=1, unit=one, node=one, labels={"gpu": one}) for one in HOSTILE[:3]],
+        notes=HOSTILE,
+        details={
+            "pairs": [{"round": one, "first": one, "second": one, "busbw": 1, "good": True} for one in HOSTILE],
+            HOSTILE[0]: [dict(zip(HOSTILE, HOSTILE, strict=True))],
+        },
+    )
+    failed = check_of("site.x", HOSTILE, judgement=judged, description=" ".join(HOSTILE))
+    blocked = [check_of(f"site.{one}", [], status="blocked", reason=one) for one in HOSTILE]
+    texts = {"cluster": HOSTILE[0], "notes": HOSTILE, "left_out": HOSTILE, "added_env": {HOSTILE[0]: HOSTILE}}
+    return run_of(HOSTILE, failed, *blocked, not_checked=dict(zip(HOSTILE, HOSTILE, strict=True)), **texts)
 
 
 def fleet_run(size, bad, gpus=8):

@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from ..monitor.state import State
 from ..results import Run
 from ..standing import checked
+from .text import results
 
 LAST_CHECKED = "node_last_checked_timestamp_seconds", "When a run last reached a result on the node."
 
@@ -73,7 +74,7 @@ def _of_run(run: Run, labels: Mapping[str, str]) -> Gauges:
         gauges.set(
             "nodes", "Nodes in the scope, those of them not checked, and those set aside.", len(nodes), state=state
         )
-    for check in run.checks:
+    for check in results(run):
         gauges.set("check_status", "1 for each check's status.", 1, check=check.id, status=check.status)
         for found in check.findings:
             named = {"check": check.id, "cause": found.cause, "severity": found.severity}
