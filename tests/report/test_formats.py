@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 from itertools import pairwise
 from xml.etree import ElementTree as ET
 
@@ -57,7 +58,9 @@ def test_findings_show_alike_in_the_terminal_and_every_report(failed):
     assert len(findings) == 4
     pages = [html.unescape((failed.folder / name).read_text()) for name in ("junit.xml", "report.html", "summary.md")]
     for text in (failed.output, *pages):
-        assert all(part in text for one in findings for part in (one.cause, one.message, one.action, *one.nodes))
+        words = re.sub("</?code>|`", "", text)
+        parts = [part for one in findings for part in (one.cause, one.message, one.action, *one.nodes)]
+        assert all(part.replace("`", "") in words for part in parts)
     series = samples((failed.folder / "metrics.prom").read_text(), "seatrial_finding")
     assert {tuple(one.labels[name] for name in ("cause", "severity", "node")) for one in series} == {
         (one.cause, one.severity, node) for one in findings for node in one.nodes or [""]

@@ -32,6 +32,7 @@ CONTRAST = """() => {
 def small():
     run = fleet_run(4, bad=1)
     run.checks += [check_of(f"site.{state}", [], status=state, reason="why") for state in ("unknown", "blocked")]
+    run.checks += [check_of(f"absent.{name}", [], status="skipped", reason="why") for name in "ab"]
     run.left_out, run.added_env = ["site.long"], {"NCCL_DEBUG": ["INFO"]}
     run.notes.append("A limit of the proof.")
     return run
@@ -48,6 +49,7 @@ def test_the_first_screen_answers_the_three_questions(show, small):
     proven, unproven = page.locator("#proof > div").all_inner_texts()
     assert "provider" in proven and "links" not in proven
     assert all(part in unproven for part in ("fabric.links", "site.unknown", "site.blocked", "site.long", "A limit"))
+    assert "all of absent's 2 checks" in unproven
     box = page.locator("#proof").bounding_box()
     assert box["y"] + box["height"] <= 720
     assert "NCCL_DEBUG" in page.text_content("#record")

@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -24,6 +25,7 @@ SIGNS = dict(zip(MEANINGS, "✕◆?!○✓·", strict=True)) | {"blocked": "■"
 
 def render_html(run: Run) -> str:
     checks, root = text.results(run), text.root_cause(run)
+    known = [*(check.id for check in checks), *run.left_out]
     page = _template().render(
         run=run,
         checks=checks,
@@ -31,6 +33,8 @@ def render_html(run: Run) -> str:
         root_check=next((check for check in checks if any(found is root for found in check.findings)), None),
         anchors={check.id: f"check-{quote(check.id, safe='', errors='replace')}" for check in checks},
         layers=_layers(checks),
+        skipped=_in_brief([check.id for check in checks if check.status == "skipped"], known),
+        left_out=_in_brief(run.left_out, known),
         matrix=matrix_of(run),
     )
     return text.printable(page)
@@ -51,15 +55,26 @@ def _layers(checks: Iterable[CheckResult]) -> dict[str, list[CheckResult]]:
     return layers
 
 
+def _in_brief(some: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Checks by their layers, so that no layer is lost in a long list."""
+    sizes, phrases = Counter(name.partition(".")[0] for name in known), []
+    for layer, times in Counter(name.partition(".")[0] for name in some).items():
+        if times == 1:
+            phrases.append(next(name for name in some if name.partition(".")[0] == layer))
+        else:
+            phrases.append(f"{'all' if times == sizes[layer] else times} of {layer}'s {sizes[layer]} checks")
+    return phrases
+
+
 def _duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     return "{} min {} s".format(*divmod(round(seconds), 60))
 
 
-def _prose(description: str) -> Markup:
-    """A docstring, with what it quotes as code."""
-    parts = description.split("`")
+def _prose(words: str) -> Markup:
+    """With what is in backticks as code."""
+    parts = re.split("`([^`]+)`", words)
     return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(parts))
 
 
