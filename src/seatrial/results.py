@@ -30,6 +30,7 @@ class Finding(BaseModel):
     evidence: list[str] = Field(default=[], description="Files, as PATH or PATH:LINE.")
     excerpt: str | None = Field(default=None, description="The evidence line itself.")
     waived: bool = Field(default=False, description="A failure that a waiver has made a warning.")
+    stopped_job: bool = Field(default=False, description="The job did not finish, so no waiver applies.")
     consequences: list["Finding"] = []
 
 

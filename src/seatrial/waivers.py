@@ -30,6 +30,8 @@ def _apply(found: Finding, waiver: Waiver, today: date) -> Iterator[Finding]:
     nameless = not found.nodes and (not waiver.nodes or set() < set(found.involved) <= set(waiver.nodes))
     if found.cause != waiver.cause or found.severity != "fail" or not (covered or nameless):
         yield found
+    elif found.stopped_job:
+        yield found  # as a warning, it would pass a check whose job never ran to its end
     elif waiver.expires < today:
         yield found.model_copy(update={"message": f"{found.message} (A waiver expired on {waiver.expires}.)"})
     else:

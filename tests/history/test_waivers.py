@@ -5,6 +5,8 @@ from support.runs import run
 
 from seatrial.catalog import finding
 from seatrial.config.waivers import Waiver
+from seatrial.evidence import Output, RankedJob
+from seatrial.judges.provider import judge_provider
 from seatrial.waivers import apply_waivers
 
 LAST_DAY = date(2030, 1, 31)
@@ -26,6 +28,13 @@ def test_an_expired_or_unrelated_waiver_does_nothing(change):
 
 def test_what_is_unknown_cannot_be_waived():
     assert waive(finding("no-evidence", "x"), nodes=[], cause="no-evidence") == [("unknown", [])]
+
+
+def test_a_waiver_does_not_pass_a_job_that_its_fault_stopped():
+    error = {"event": "error", "cause": "gpu-not-usable", "message": "torch sees 3 GPUs"}
+    crashed = Output(node="a", stem="a", exit_code=1, events=[error])
+    [found] = judge_provider(RankedJob(outputs=[crashed], ranks={"a": 1}, device="cuda"), "efa").findings
+    assert waive(found, cause="gpu-not-usable") == [("fail", ["a"])]
 
 
 def test_nodes_that_cannot_be_told_apart_must_all_be_waived():

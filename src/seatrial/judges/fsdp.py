@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from ..catalog import finding
 from ..catalog.gpus import gpu_model
 from ..evidence import Event, RankedJob
 from ..kuberay.model import HEAD
@@ -46,9 +45,8 @@ class TrainingJob(RankedJob):
             if found.cause == "job-failed":
                 account = " ".join(event["message"].split())[-500:]
                 message = "A rank failed under Ray Train."
-                return finding(
-                    "job-failed", message, involved=self.ranks, evidence=[output.events_path], excerpt=account
-                )
+                told = {"message": message, "evidence": [output.events_path], "excerpt": account}
+                return found.model_copy(update={**told, "nodes": [], "involved": list(self.ranks)})
         return found
 
 

@@ -25,7 +25,8 @@ def failures(job: Job, fabric: Fabric | None = None) -> list[Finding]:
     if not job.outputs:
         return [finding("no-evidence", "No task ran.")]
     lost = {output.lost.model_dump_json(): output.lost for output in job.outputs if output.lost}
-    return (list(lost.values()) or _declared(job) or _diagnosed(job, fabric) or [_unexplained(job)]) + _survivors(job)
+    why = [] if lost else _declared(job) or _diagnosed(job, fabric) or [_unexplained(job)]
+    return [*lost.values(), *(found.model_copy(update={"stopped_job": True}) for found in why), *_survivors(job)]
 
 
 def misplaced(job: RankedJob, reports: Sequence[tuple[Output, Event]]) -> list[Finding]:
