@@ -94,6 +94,12 @@ def test_devices_are_counted_and_compared_with_peers():
     assert found == [("efa-nic-count-mismatch", "fail", ["b"])]
 
 
+def test_a_device_plugin_that_counts_too_many_does_not_fail_healthy_nodes():
+    inventory = Inventory(cluster="c", nodes=[node(name, "p6-b200.48xlarge", fabric_devices=10) for name in "ab"])
+    job = Job(outputs=[output("a", 8, {}), output("b", 7, {})])
+    assert blame(judge_rdma(job, expect(inventory, Config()))) == [("efa-nic-count-mismatch", "fail", ["b"])]
+
+
 def test_types_without_rdma_or_gpudirect_pass_and_claim_none():
     judgement = judge(output("a", asked={"read": False, "write": False, "gpudirect": False}), kind="g5.12xlarge")
     assert (judgement.findings, facts(judgement)) == ([], ["absent"] * 3)

@@ -21,7 +21,8 @@ def judge_fi_info(peers: Sequence[Output], expected: Expectation, provider: str)
     findings = [reading for _, reading in readings if isinstance(reading, Finding)]
     if not expected.devices_configured:
         # Not every scheduler counts the devices, so the peers are compared here too.
-        most = max([expected.fabric_devices, *(count for _, count in counts)])
+        # Some device plugins count other devices too, so the scheduler cannot ask for more than the type has.
+        most = max([min(expected.fabric_devices, expected.full_devices), *(count for _, count in counts)])
         expected = expected.model_copy(update={"fabric_devices": most})
     for output, count in counts:
         findings += device_shortage(output.node, count, expected, "show in fi_info", [output.log_path])
