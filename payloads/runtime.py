@@ -50,6 +50,8 @@ def use_added_packages() -> None:
     for folder in map(str, sorted(added_packages_dir().glob("[0-9]*"))):
         if folder not in sys.path:
             sys.path.insert(0, folder)
+        # A task inherits the fork server's sys.path, but not its variables.
+        if folder not in os.environ.get("PYTHONPATH", "").split(os.pathsep):
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
 
 

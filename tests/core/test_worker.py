@@ -13,6 +13,7 @@ from seatrial.config import Config
 from seatrial.errors import FindingsError
 from seatrial.evidence import Job
 from seatrial.judges.jobs import failures
+from seatrial.payloads.runtime import added_packages_dir, use_added_packages
 from seatrial.payloads.worker import living
 from seatrial.recorder import Recorder
 from seatrial.results import Run
@@ -145,3 +146,13 @@ def test_evidence_is_collected_once_and_replayed_from_disk(trial, tmp_path):
     with pytest.raises(FindingsError) as caught:
         replay.record("t", Job, collect, size=2)
     assert (caught.value.findings[0].severity, len(collected)) == ("unknown", 1)
+
+
+def test_added_packages_reach_what_a_forked_task_starts(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEATRIAL_WORK", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", "lib")
+    (folder := added_packages_dir() / "1").mkdir(parents=True)
+    (folder / "added_here.py").touch()
+    monkeypatch.syspath_prepend(folder)  # as the fork server left it
+    use_added_packages()
+    assert subprocess.run([sys.executable, "-c", "import added_here"]).returncode == 0
