@@ -68,7 +68,7 @@ class Ladder:
         if isinstance(error, Skipped | Blocked):
             reason = str(error)
             status = "skipped" if isinstance(error, Skipped) else "blocked"
-        elif isinstance(error, FindingsError) and (earlier := self._reported_by(error.findings)):
+        elif isinstance(error, FindingsError) and error.findings and (earlier := self._reported_by(error.findings)):
             status, reason = "blocked", f"{earlier} found {error.findings[0].cause}"
         elif isinstance(error, KeyboardInterrupt):
             status, reason = "unknown", "interrupted"

@@ -151,6 +151,13 @@ def test_a_run_that_stops_early_is_no_pass(tmp_path):
     assert (outcome.code, outcome.run["verdict"]) == (1, "unknown")
 
 
+def test_an_error_with_no_findings_is_unknown(tmp_path):
+    checks = "from seatrial.errors import FindingsError\ndef test_a(): pass\ndef test_b(): raise FindingsError()"
+    outcome = climb(tmp_path, checks)
+    assert outcome.statuses == {"site.a": "pass", "site.b": "unknown"}
+    assert "INTERNALERROR" not in outcome.output
+
+
 def test_a_crash_does_not_leave_an_earlier_pass_as_latest(tmp_path):
     assert climb(tmp_path, "def test_a():\n    if os.path.exists('crash'): os.kill(os.getpid(), 9)").code == 0
     (tmp_path / "crash").touch()
