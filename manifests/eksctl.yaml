@@ -39,5 +39,4 @@ managedNodeGroups:
     labels:
       role: gpu-worker
       nvidia.com/gpu.present: "true"
-    taints:
-      - {key: nvidia.com/gpu, value: "true", effect: NoSchedule}
+    # No GPU taint: the EFA plugin that eksctl installs does not tolerate one, and would never start.
