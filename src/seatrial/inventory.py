@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 from .results import Fabric, Finding
 
 Device = Literal["cuda", "cpu"]
+INVENTORY_FILE = "evidence/records/inventory.json"
+EVIDENCE = [INVENTORY_FILE]  # for findings that rest on it
 
 
 class Node(BaseModel):

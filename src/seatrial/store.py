@@ -8,11 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from .errors import UsageError
-from .inventory import Inventory
+from .inventory import INVENTORY_FILE, Inventory
 from .results import Run
 
 CONFIG_FILE = "evidence/config.json"
-INVENTORY_FILE = "evidence/records/inventory.json"
 
 
 def new_run_id(started: datetime) -> str:

@@ -82,6 +82,12 @@ def test_a_fault_is_found_once_and_on_its_node(judged, shape, change, cause):
     assert judged([node("a", **HEALTHY[shape]), node("b", **HEALTHY[shape] | change)]) == [(cause, "fail", ["b"])]
 
 
+@pytest.mark.parametrize("kind", ["p9.96xlarge", None])
+def test_a_node_without_its_peers_efa_fails_on_a_type_that_is_not_known(judged, kind):
+    nodes = [node("a", kind, {GPU: 8, EFA: 16}), node("b", kind, {GPU: 8})]
+    assert judged(nodes) == [("efa-device-missing", "fail", ["b"])]
+
+
 def test_a_withdrawn_gpu_is_found_with_no_peer_and_no_known_type(judged):
     assert judged([node("a", None, {GPU: 7}, capacity={GPU: 8})]) == [("gpu-count-mismatch", "fail", ["a"])]
 

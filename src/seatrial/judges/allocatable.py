@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from ..catalog import finding
 from ..config import Config
 from ..expectations import Expectation
-from ..inventory import Inventory, Node
+from ..inventory import EVIDENCE, Inventory, Node
 from ..results import Finding, Judgement, Metric
 from .common import device_shortage, merge_alike
-
-EVIDENCE = ["evidence/records/inventory.json"]
 
 
 def judge_allocatable(

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from ..catalog import finding
 from ..config import Config
 from ..expectations import Expectation
-from ..inventory import Inventory, Node
+from ..inventory import EVIDENCE, Inventory, Node
 from ..results import Finding, Judgement, Metric, Severity
-from .allocatable import EVIDENCE
 
 
 def judge_placement(

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from ...catalog import finding
 from ...catalog.instances import instance_type
 from ...config import Config
+from ...inventory import EVIDENCE
 from .api import Api, ApiError, unless_denied
 from .devices import GPU_DRIVERS, GPU_RESOURCE, DraDevice, dra_devices
-from .machine import EVIDENCE, Machine, read_machine
+from .machine import Machine, read_machine
 from .resources import DRA_GROUP, NODES, PODS, RUN_LABEL, Object, dig, requests_of
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -27,8 +28,7 @@ class Fleet:
         self.machines: dict[str, Machine] = {machine.node.name: machine for machine in found}
         if denied:
             self._allow_for_unseen_dra(denied)
-        if config.fabric == "efa":
-            self._count_absent_efa(denied)
+        self._count_absent_efa(denied)
         if config.device != "cpu":
             self._compare_units()
         if config.level != "quick" or config.idle_only:
@@ -73,9 +73,13 @@ class Fleet:
                     one.node.problems.append(finding("permission-denied", message, involved=[one.node.name]))
 
     def _count_absent_efa(self, denied: ApiError | None) -> None:
-        if not denied or any(machine.offer.efa for machine in self.machines.values()):
-            for machine in self.machines.values():
-                machine.node.fabric_devices = machine.offer.efa or 0
+        """A node that lists no EFA has none, where the config or its peers say that it should."""
+        machines = self.machines.values()
+        configured = self._config.fabric == "efa" and (not denied or any(one.offer.efa for one in machines))
+        for peers in _alike(machines):
+            if configured or any(one.offer.efa for one in peers):
+                for one in peers:
+                    one.node.fabric_devices = one.offer.efa or 0
 
     def _compare_units(self) -> None:
         """Losses that the count of physical GPUs does not show."""

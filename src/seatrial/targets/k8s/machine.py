@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...catalog import finding, table
 from ...catalog.instances import instance_type
-from ...inventory import Node
+from ...inventory import EVIDENCE, Node
 from ...results import Finding
 from .devices import DraDevice, Offer, read_offer
 from .marks import KEY as QUARANTINE
@@ -14,7 +14,6 @@ from .marks import mark_of
 from .resources import Object, condition, dig
 from .service import why_away
 
-EVIDENCE = ["evidence/records/inventory.json"]
 CORDON = "node.kubernetes.io/unschedulable"
 TOPOLOGY_LAYER = "topology.k8s.aws/network-node-layer-"
 

@@ -7,12 +7,11 @@ from typing import Literal
 from ...catalog import finding, table
 from ...catalog.instances import instance_type
 from ...config.slurm import Slurm
-from ...inventory import Node
+from ...inventory import EVIDENCE, Node
 from ...parsers.slurm import Record, parse_gpus, parse_state
 from ...results import Finding
 from ...standing import Mark
 
-EVIDENCE = ["evidence/records/inventory.json"]
 RESUME = "Repair what the reason names, then return the node with `scontrol update nodename=NAME state=resume`."
 
 
