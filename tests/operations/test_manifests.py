@@ -17,7 +17,7 @@ from seatrial.errors import UsageError
 from seatrial.inventory import Inventory
 from seatrial.monitor.cronjob import cronjobs
 from seatrial.monitor.state import State
-from seatrial.report.prometheus import schedule_metrics
+from seatrial.report.prometheus import render_metrics, schedule_metrics
 
 RULES = runs.ROOT / "manifests/alerts.yaml"
 AB = ["a", "b"]
@@ -43,6 +43,11 @@ def test_a_config_with_a_secret_is_a_secret_and_s3_needs_no_claim():
 def test_slurm_has_no_cronjob():
     with pytest.raises(UsageError, match="from cron"):
         printed(target="slurm")
+
+
+def test_a_failed_clean_up_has_a_series():
+    text = render_metrics(run_of(AB, check("gpu.speed", AB), findings=[finding("cleanup-failed", "Still there.")]))
+    assert 'seatrial_finding{cause="cleanup-failed",check="run"' in text
 
 
 def promtool(*arguments, **options):

@@ -76,12 +76,13 @@ def _of_run(run: Run, labels: Mapping[str, str]) -> Gauges:
         )
     for check in results(run):
         gauges.set("check_status", "1 for each check's status.", 1, check=check.id, status=check.status)
-        for found in check.findings:
-            named = {"check": check.id, "cause": found.cause, "severity": found.severity}
-            for node in found.nodes or [""]:
-                gauges.set("finding", "1 for each finding and culprit.", 1, **named, node=node)
         for metric in check.metrics:
             named = {"check": check.id, "name": metric.name, "unit": metric.unit, "node": metric.node or ""}
             named["labels"] = ",".join(f"{name}={value}" for name, value in metric.labels.items())
             gauges.set("metric", "A figure that a check measured.", metric.value, **named)
+    for name, findings in ({check.id: check.findings for check in run.checks} | {"run": run.findings}).items():
+        for found in findings:
+            named = {"check": name, "cause": found.cause, "severity": found.severity}
+            for node in found.nodes or [""]:
+                gauges.set("finding", "1 for each finding and culprit.", 1, **named, node=node)
     return gauges
