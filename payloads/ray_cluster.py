@@ -21,6 +21,7 @@ from .runtime import Unmet, emit, flush, job_dir, lap
 OBJECT_STORE_BYTES = 100 * 2**20
 HEAD_RESOURCE = "node:__internal_head__"
 JOIN_SECONDS = 120
+JOIN_TRIES = 3
 
 
 def drive(plan: dict[str, Any], packages: tuple[str, ...] = ("transformers",)) -> list[str] | None:
@@ -82,11 +83,15 @@ def _drive_private(plan: dict[str, Any]) -> None:
         ray._private.services.get_node_ip_address = lambda address=None: own
     lap("imports")
     emit("phase", name="starting Ray")
-    if not (starter := os.fork()):
-        _start_node(plan, own, head)
-    if plan["is_head"]:
-        import ray.train.torch  # while Ray starts
-    if os.waitpid(starter, 0)[1]:
+    # A node gives up on a head that has opened its port but is slow to start.
+    for _ in range(1 if plan["is_head"] else JOIN_TRIES):
+        if not (starter := os.fork()):
+            _start_node(plan, own, head)
+        if plan["is_head"]:
+            import ray.train.torch  # while Ray starts
+        if not os.waitpid(starter, 0)[1]:
+            break
+    else:
         raise RuntimeError("`ray start` failed")
     if not plan["is_head"]:
         lap("ray")

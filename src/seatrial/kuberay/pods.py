@@ -21,6 +21,7 @@ from .model import HEAD
 CLUSTER_LABEL, TYPE_LABEL = "ray.io/cluster", "ray.io/node-type"
 OPERATOR_PATIENCE = 2  # times `pending_seconds`
 REPLACEMENTS = 3
+REPLACEABLE = ("pod-not-started", "pod-evicted")  # a worker that has exited, and the same while it is being deleted
 LAUNCH_SECONDS = 60
 DETACHED = '"$@" </dev/null >/dev/null 2>&1 &'
 
@@ -64,6 +65,7 @@ class Rollout:
     waits: dict[str, dict[str, float]] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
     _short_since: float | None = None
+    _last_exit: str = ""
 
     def ready(self, cluster: Object | None, pods: Sequence[Object]) -> dict[str, Object] | None:
         """The pods by place, once all are ready. Raises FindingsError when they never will be. Ask at every poll."""
@@ -93,7 +95,8 @@ class Rollout:
     def _waiting_for(self, cluster: Object | None, pods: Sequence[Object], lacking: Sequence[str]) -> str:
         self._seen.update(map(name_of, pods))
         if len(self._seen) > REPLACEMENTS * (len(self.nodes) + 1):
-            raise FindingsError(finding("ray-cluster-not-ready", "Its pods keep being replaced.", involved=lacking))
+            message = f"Its pods keep being replaced. {self._last_exit}".strip()
+            raise FindingsError(finding("ray-cluster-not-ready", message, involved=lacking))
         waiting = "Ray is starting."
         # The head first: the workers cannot start without it.
         for pod in sorted(pods, key=lambda pod: place_of(pod) == HEAD, reverse=True):
@@ -101,7 +104,10 @@ class Rollout:
                 trouble, hopeless = self.target.watch.trouble(name_of(pod), pod)
                 place = place_of(pod)
                 waiting = f"{'The head' if place == HEAD else 'A worker'}: {trouble.message}"
-                if hopeless:
+                # `ray start` gives up on a head that is slow to start, and the operator then replaces the worker.
+                if place != HEAD and has_started(pod, "containerStatuses") and trouble.cause in REPLACEABLE:
+                    self._last_exit = waiting if trouble.cause == REPLACEABLE[0] else self._last_exit
+                elif hopeless:
                     involved = [] if place == HEAD else [place] if place else _unplaced(lacking, pods)
                     raise FindingsError(finding(trouble.cause, waiting, involved=involved))
         if len(pods) > len(self.nodes) or dig(cluster, "spec", "suspend"):
