@@ -9,6 +9,7 @@ from .errors import FindingsError
 from .evidence import Job, Output
 from .files import short_hash
 from .judges.common import merge_alike
+from .judges.jobs import survivors
 from .results import Finding, Judgement, Metric
 from .trial import Trial
 from .worker.job import Task
@@ -70,7 +71,7 @@ class EveryNode:
         if not answered:
             raise FindingsError(*lost)
         bad = {output.node: output for output in answered if output.timed_out or (check and not output.ok)}
-        self._find([*lost, *map(_failure, bad.values())])
+        self._find([*lost, *map(_failure, bad.values()), *survivors(job)])
         return {output.node: output for output in answered if output.node not in bad}
 
     def _find(self, findings: list[Finding]) -> None:

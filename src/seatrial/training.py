@@ -34,8 +34,12 @@ class Training:
         }
 
     def groups(self) -> list[list[str]]:
-        # On KubeRay, plain workers would only be started to be released.
-        return self._trial.groups(None) if has_kuberay(self._trial) else self._trial.groups()
+        trial = self._trial
+        if not has_kuberay(trial):
+            return trial.groups()
+        # Plain workers are started only to find a fabric that the scheduler does not count.
+        must_look = not trial.config.ray_cluster and trial.of_unknown_fabric(list(trial.inventory.by_name))
+        return trial.groups() if must_look else trial.groups(None)
 
     def run(self, name: str, groups: Sequence[Sequence[str]], **changes: Any) -> list[TrainingJob]:
         """One job in each group. Another `name` makes other jobs."""

@@ -35,3 +35,11 @@ private_ray:
   <<: *ray_train_only
   RAY_preload_python_modules: seatrial_payloads.ray_preload
   RAY_enable_metrics_collection: "0"
+# What the worker sets itself. These words stand for the values in the report.
+by_the_worker:
+  TMPDIR: (in the worker's scratch folder)
+  PYTHONPATH: (the payloads, before what was there)
+  SEATRIAL_NODE: (the node's name)
+  SEATRIAL_NODE_DIR: (the worker's scratch folder)
+  SEATRIAL_WORK: (the run's work folder)
+  SEATRIAL_JOB: (the task's folder)

@@ -47,3 +47,6 @@ bad_labels:
 # Variables that tie a process to the job that it was started for. `--like` leaves them out, so that no check joins it.
 job_variables: >-
   (LOCAL_|NODE_|GROUP_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|JOB_COMPLETION_INDEX|FQ_RAY_IP|(RAY|KUBERAY|PET|TORCHELASTIC|WANDB|MLFLOW)_.*
+
+# The default image turns bytecode off, so every restarted rank would compile its imports again.
+default_image_env: {PYTHONDONTWRITEBYTECODE: ""}

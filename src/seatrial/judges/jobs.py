@@ -21,12 +21,12 @@ def about(job: Job, cause: str, message: str) -> Finding:
 def failures(job: Job, fabric: Fabric | None = None) -> list[Finding]:
     """Why a job whose tasks need each other did not end well. Empty only if all of them did."""
     if job.ok:
-        return _survivors(job)
+        return survivors(job)
     if not job.outputs:
         return [finding("no-evidence", "No task ran.")]
     lost = {output.lost.model_dump_json(): output.lost for output in job.outputs if output.lost}
     why = [] if lost else _declared(job) or _diagnosed(job, fabric) or [_unexplained(job)]
-    return [*lost.values(), *(found.model_copy(update={"stopped_job": True}) for found in why), *_survivors(job)]
+    return [*lost.values(), *(found.model_copy(update={"stopped_job": True}) for found in why), *survivors(job)]
 
 
 def misplaced(job: RankedJob, reports: Sequence[tuple[Output, Event]]) -> list[Finding]:
@@ -100,7 +100,7 @@ def _unexplained(job: Job) -> Finding:
     return finding(cause, message, involved=involved, evidence=[first.log_path], excerpt=last_line and last_line[:500])
 
 
-def _survivors(job: Job) -> list[Finding]:
+def survivors(job: Job) -> list[Finding]:
     return [
         finding("cleanup-failed", f"Processes {output.survivors} survived SIGKILL.", involved=[output.node])
         for output in job.outputs

@@ -53,6 +53,9 @@ def _transport(
     if others:
         message = f"Traffic uses {others[0].transport}, not {fabric}."
         hosts, evidence = [one.host for one in others], [one.evidence for one in others[:8]]
+        if fabric == "socket":  # a node is not at fault for having a faster fabric than the config expects
+            action = f"Set `fabric: {others[0].transport}`, or `NCCL_NET: Socket` under `env`."
+            return [finding("transport-mismatch", message, involved=hosts, evidence=evidence, action=action)]
         return [finding("transport-mismatch", message, nodes=hosts, evidence=evidence), *findings]
     shown: dict[str, list[int]] = {node: [] for node in job.ranks}
     for process in diagnosis.processes:

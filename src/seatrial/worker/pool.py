@@ -98,6 +98,7 @@ class Pool:
         worker = self._workers[node]
         added = {**table("environment")["every_job"], **worker.seat.env}
         self.note_env({name: value for name, value in added.items() if name not in self._config.env})
+        self.note_env(table("environment")["by_the_worker"])
         env = {**added, **self._config.env, "SEATRIAL_NODE": node}
         if worker.seat.shared_dir:
             env["SEATRIAL_WORK"] = worker.seat.shared_dir

@@ -102,9 +102,9 @@ class PodMaker:
     def added_env(self, machine: Machine, image: str | None = None) -> dict[str, str]:
         known = table("kubernetes")
         wanted = machine.offer.efa and self._config.fabric in (None, "efa") and not self._like
-        return (
-            dict(known["default_image_efa_env"]) if wanted and (image or self.image) == known["default_image"] else {}
-        )
+        if (image or self.image) != known["default_image"]:
+            return {}
+        return dict(known["default_image_env"]) | (known["default_image_efa_env"] if wanted else {})
 
     def claim_template(self, machine: Machine, api_version: str) -> Object | None:
         """Asks for all devices of each class that the node offers through DRA."""

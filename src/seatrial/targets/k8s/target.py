@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -13,6 +13,7 @@ from ...catalog import finding
 from ...config import Config
 from ...errors import FindingsError
 from ...inventory import Inventory, Node
+from ...judges.common import merge_alike
 from ...results import Finding
 from ...standing import Mark
 from ...waiting import Waiter
@@ -48,7 +49,7 @@ class KubernetesTarget(Target):
         super().__init__(config, run_id, waiter)
         self._workers: dict[str, str] = {}  # the pod on each node
         self._serial = itertools.count(1)
-        self._unmet: list[Finding] | None = None
+        self._prerequisites_met = False
         self._claim_templates_made: set[str] = set()
         self._released_at = float("-inf")
 
@@ -119,7 +120,7 @@ class KubernetesTarget(Target):
             return Plan(where, problems=lacking)
         machines = [self.fleet.machines[node] for node in nodes]
         pods = [self.pods.worker(one, f"seatrial-{self.run_id}-{index}") for index, one in enumerate(machines, 1)]
-        problems = self._unmet_for(machines, pods) or _merged(self._refusals(machines, pods).values())
+        problems = self._unmet_for(machines, pods) or merge_alike(self._refusals(machines, pods).values())
         objects = [self.lease.job, *self._claim_templates(machines).values(), *pods]
         actions = [f"Job {self.lease.job['metadata']['name']}, a lease that owns the rest and runs no pod"]
         actions += [f"ResourceClaimTemplate {name}" for name in self._claim_templates(machines)]
@@ -131,10 +132,10 @@ class KubernetesTarget(Target):
         """To be called before any pod is made for these nodes. Returns why, for each that must not get one."""
         machines = [self.fleet.machines[node] for node in nodes]
         pods = [self.pods.worker(machine, f"seatrial-{self.run_id}-0", image) for machine in machines]
-        if self._unmet is None:
-            self._unmet = self._unmet_for(machines, pods)
-        if self._unmet:
-            raise FindingsError(*self._unmet)
+        # Asked again until they are met, since an outage or a full quota passes.
+        if not self._prerequisites_met and (unmet := self._unmet_for(machines, pods)):
+            raise FindingsError(*unmet)
+        self._prerequisites_met = True
         self.lease.require()
         for name, template in self._claim_templates(machines).items():
             if name not in self._claim_templates_made and self._claim_template_kind:
@@ -157,7 +158,7 @@ class KubernetesTarget(Target):
                 seats[node] = self.seat(node, outcome.pod, outcome.waits, profile.image)
             elif outcome:
                 failures[node] = _explain(outcome, node, name)
-        return {**seats, **{node: why for why in _merged(failures.values()) for node in why.involved}}
+        return {**seats, **{node: why for why in merge_alike(failures.values()) for node in why.involved}}
 
     def seat(self, node: str, pod: Object, waits: Mapping[str, float], image: str | None = None) -> Seat:
         path = self.pods.shared_path
@@ -294,13 +295,3 @@ def _requests_in_words(pod: Object) -> str:
 def _explain(trouble: Trouble, node: str, pod: str) -> Finding:
     """Without the pod's name, one trouble reads the same on every node."""
     return finding(trouble.cause, trouble.message.replace(pod, "seatrial-*"), involved=[node])
-
-
-def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    alike = defaultdict(list)
-    for found in findings:
-        alike[found.cause, found.message].append(found)
-    return [
-        same[0].model_copy(update={"involved": sorted(node for one in same for node in one.involved)})
-        for same in alike.values()
-    ]
