@@ -144,3 +144,28 @@ def test_node_ranges_and_bad_settings():
     for key, value in {"nodes.names": "gpu[1-", "slurm.time_limit": 30, "slurm.container.mounts": ["a,b"]}.items():
         with pytest.raises(UsageError, match=key):
             load_config(None, {key: value})
+
+
+def test_host_lists_have_no_text_after_a_range():
+    names = ["gpu01", "gpu02", "ip-10-1-2-5", "ip-10-1-3-5", "n1-ib", "n2-ib"]
+    assert parse.fold_hosts(names) == "gpu[01-02],ip-10-1-2-5,ip-10-1-3-5,n1-ib,n2-ib"
+
+
+def test_a_cloud_node_that_is_still_starting_is_not_blamed():
+    starting = node(state="IDLE+CLOUD+NOT_RESPONDING+POWERING_UP").problem()
+    assert (starting.severity, starting.nodes) == ("unknown", [])
+    assert node(state="DOWN+CLOUD+NOT_RESPONDING+POWERING_UP").problem().nodes == ["a"]
+
+
+def test_the_request_that_is_tested_for_preemption_has_the_shells_account_and_qos(monkeypatch):
+    monkeypatch.setattr(client, "call", lambda *argv: "PartitionName=gpu\n   State=UP\n")
+    monkeypatch.setenv("SALLOC_ACCOUNT", "other")
+    monkeypatch.setenv("SALLOC_QOS", "urgent")
+    [request] = plan_requests([node()], Config(slurm={"account": "ml"}))
+    assert {"--account=ml", "--qos=urgent"} <= set(request.options)
+
+
+def test_an_enclosing_steps_rank_does_not_reach_new_steps(monkeypatch):
+    monkeypatch.setenv("PMIX_RANK", "0")
+    monkeypatch.setenv("PMIX_MCA_gds", "hash")
+    assert {"PMIX_RANK", "PMIX_MCA_gds"} & set(client.environment()) == {"PMIX_MCA_gds"}

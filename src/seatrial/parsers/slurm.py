@@ -106,4 +106,7 @@ def expand_hosts(hosts: str) -> list[str]:
 
 
 def fold_hosts(names: list[str]) -> str:
-    return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
+    """Only a name's last characters become a range: not every Slurm takes text after one, as in gpu[1-2]-ib."""
+    numbered = NodeSet.fromlist([name for name in names if name[-1:].isdigit()], resolver=RESOLVER_NOGROUP)
+    numbered.fold_axis = [-1]
+    return ",".join(filter(None, [str(numbered), *sorted({name for name in names if not name[-1:].isdigit()})]))

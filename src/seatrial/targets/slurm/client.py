@@ -12,7 +12,7 @@ from ..process import ProcessChannel
 
 CALL_SECONDS = 60
 # Those of an enclosing job, and a user's own filters and formats. SALLOC_* stays: it holds a user's default account.
-MEDDLING = re.compile(r"(SLURM|SRUN|SBATCH|SQUEUE|SCANCEL|SCONTROL|PYXIS_CONTAINER)_(?!CONF|JWT)")
+MEDDLING = re.compile(r"(SLURM|SRUN|SBATCH|SQUEUE|SCANCEL|SCONTROL|PYXIS_CONTAINER)_(?!CONF|JWT)|PMIX?_RANK$")
 
 
 @dataclass(frozen=True)

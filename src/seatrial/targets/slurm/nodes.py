@@ -33,6 +33,11 @@ class SlurmNode:
         return self.is_("off") and not self.state & {"DOWN", "DRAIN", "FAIL"}
 
     @property
+    def booting(self) -> bool:
+        """A cloud node does not respond until it is up, which is no fault."""
+        return {"POWERING_UP", "NOT_RESPONDING"} <= self.state and not self.state & {"DOWN", "DRAIN", "FAIL"}
+
+    @property
     def condition(self) -> str:
         reason = self.record.get("Reason")
         return self.record.get("State", "no state") + (f": {reason}" if reason else "")
@@ -74,6 +79,9 @@ class SlurmNode:
             return finding("node-quarantined", f"Drained by {self.mark}.", involved=[self.name], evidence=EVIDENCE)
         if self.asleep:
             message = f"Slurm has it as {self.condition}, and seatrial launches no node."
+            return finding("node-not-available", message, involved=[self.name], evidence=EVIDENCE)
+        if self.booting:
+            message = f"Slurm has it as {self.condition}: it is still starting."
             return finding("node-not-available", message, involved=[self.name], evidence=EVIDENCE)
         if self.is_("down") or self.is_("unusable"):
             message = f"Slurm has it as {self.condition}"

@@ -1,6 +1,7 @@
 """What to ask salloc for."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -61,8 +62,9 @@ def _options(nodes: Sequence[SlurmNode], partition: Record, config: Config) -> l
     seconds = settings.time_limit or min(run_seconds(config), parse_duration(partition.get("MaxTime", "")) or math.inf)
     named = {
         "partition": partition["PartitionName"],
-        "account": settings.account,
-        "qos": settings.qos,
+        # Spelt out, since sbatch, which tests the request for preemption, does not read salloc's variables.
+        "account": settings.account or os.environ.get("SALLOC_ACCOUNT"),
+        "qos": settings.qos or os.environ.get("SALLOC_QOS"),
         "reservation": settings.reservation,
         "nodelist": fold_hosts([node.name for node in nodes]),
         "nodes": len(nodes),
