@@ -5,7 +5,9 @@ facts:
   # NCCL and RCCL
   started: ['NCCL_SOCKET_IFNAME set', 'cudaDriverVersion \d', 'NET/Plugin ?: ']
   version: ['[NR]CCL version (?:: )?(?P<version>\d+\.\d+\.\d+)[+-]']
-  network: ['Using network (?P<name>[A-Z]\w+(?: Libfabric)?|\w+)', 'Assigned NET plugin (?P<name>\w+(?: Libfabric)?) to']
+  network:
+    - 'Using network (?P<name>\w+(?: Libfabric| RDMA Plugin)?)'
+    - 'Assigned NET plugin (?P<name>\w+(?: Libfabric| RDMA Plugin)?)(?: v\d+)? to'
   provider: ['Selected [Pp]rovider is (?P<name>[\w;]+)(?:, fabric is [\w-]+)?(?: \(found (?P<nics>\d{1,4}) nics\))?']
   efa-only: ['Setting provider_filter to efa']
   address:
@@ -46,7 +48,7 @@ facts:
 
   # Python
   traceback: ['Traceback \(most recent call last\):']
-  exception: ['\b(?:[A-Z]\w{0,60}Error|\w{0,60}Exception)(?:_\w+|\(\w+\))?(?:: |:?$)']
+  exception: ['\b(?:[A-Z]\w{0,60}Error|\w{0,60}Exception)(?:_\w+|\(\w+\))?(?:: |:?$)', 'KeyboardInterrupt$']
   ignored-exception: ['Exception ignored (?:in|on|while)', '--- Logging error ---', 'Error in atexit\._run_exitfuncs']
 
   # Ray
@@ -63,7 +65,7 @@ facts:
 # The start of a network's name in `Using network` and `via NET/`.
 networks:
   socket: 'Socket'
-  ib: 'IB|gIB|UCX|ROCM-IB|RCCL-ANP'
+  ib: 'IB|gIB|UCX|ROCM-IB|RCCL-ANP|NCCL RDMA Plugin|SPCX'  # the last two are HPC-X's, as in NVIDIA's images
   libfabric: 'AWS|Libfabric|OFI'
 
 # The start of a libfabric provider's name.
@@ -87,13 +89,16 @@ harmless:
   - 'NVLS multicast support is not available'
   - 'gdrcopy_dl_hmem_init failed'
   - 'NCCL WARN .{0,40}(?:Failed to initialize GDRCopy|GDRCopy support not available|Failed to open libgdrapi|Could not load libgdrapi|GIN requires GDRCopy|GIN only supports)'
-  - 'NCCL WARN .{0,40}(?:Could not find real path of|Unknown link (?:speed|width)|is being ignored because|is greater than the maximum allowed)'
+  - 'NCCL WARN .{0,40}(?:Could not open XML topology file|Could not find real path of|Unknown link (?:speed|width)|is being ignored because|is greater than the maximum allowed)'
   - 'NCCL WARN .{0,40}NCCL_(?:MAX|MIN)_N(?:CHANNELS|RINGS) set'
   - 'NCCL WARN .{0,80}(?:Got (?:non-fatal )?async (?:error )?event ?: (?:client reregistration|port active|communication established|GID table change)|GID table changed)'
   - 'NCCL WARN .{0,40}(?:Call to bind failed.{0,40}RAS|RAS )'
   - 'NCCL WARN \[Service thread\] Accept failed Resource temporarily unavailable'
   - 'NCCL WARN .{0,40}wrong magic'  # a port scanner or a probe; NCCL drops the connection and goes on
   - 'NCCL INFO .{0,60}(?:Failed to (?:extend|create) /dev/shm|ibv_modify_qp failed).{0,400}retrying'
+  - 'NCCL INFO (?:RAS |.{0,60}Connection closed by)'  # a loss that matters is a warning
+  - 'W\d{4} [\d:.]+ +\d+ \S{0,200}torch/_(?:dynamo|inductor)/'  # torch.compile logs a traceback, and runs on uncompiled
+  - '(?:WARNING|Warning)\b.{0,200}ModuleNotFoundError: '  # an optional import
   - 'OSError: libnvidia-ml\.so'
   - 'NVMLError_(?:LibraryNotFound|NotSupported)'
   - 'destroy_process_group\(\) was not called'

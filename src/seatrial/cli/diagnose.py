@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 from typing import get_args
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    result = Redactor().model(_diagnose(args))
+    result = Redactor(environment=os.environ).model(_diagnose(args))
     text = (
         json.dumps(result.model_dump(exclude={"processes", "printout"}), indent=2) if args.json else _in_words(result)
     )

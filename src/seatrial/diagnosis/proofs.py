@@ -35,7 +35,8 @@ def prove_nccl(job: Job, *, traffic_shown: bool) -> Proof:
         silent = bool(job.processes or job.logs.facts("version")) and not traffic_shown
         return Proof(gaps=[Clue("transport-not-shown", lines=lines)] if silent else [])
     nodes = {process.node for process in decided}
-    all_there = job.deduplicated or (job.node_count and job.nodes_seen >= job.node_count)
+    folded = any(job.process_of(line) for line, _ in job.logs.facts("deduplicated"))
+    all_there = folded or (job.node_count and job.nodes_seen >= job.node_count)
     all_there = all_there or 0 < job.rank_count == len(job.hosts.ranks)
     if job.on_one_node:
         gap = Clue("single-node", lines=lines)
@@ -50,6 +51,9 @@ def prove_nccl(job: Job, *, traffic_shown: bool) -> Proof:
     elif not all_there and job.nodes_seen < max(job.node_count, 2):
         whole = f"the job's {job.node_count} nodes" if job.node_count else "the job's nodes"
         gap = Clue("logs-incomplete", f"The logs cover only {job.nodes_seen} of {whole}.", lines)
+    elif not all_there and not job.node_count and _ranks_need_more_nodes(job):
+        message = f"The logs cover only {len(job.hosts.ranks)} of the job's {job.rank_count} ranks."
+        gap = Clue("logs-incomplete", message, lines)
     elif not (job.logs.channels or traffic_shown):
         gap = Clue("logs-incomplete", "NCCL chose its network, but the logs show no connection between nodes.", lines)
     else:
@@ -57,6 +61,15 @@ def prove_nccl(job: Job, *, traffic_shown: bool) -> Proof:
         count = "1 process" if len(decided) == 1 else f"{len(decided)} processes"
         return Proof([f"{count} of {listed(sorted(nodes))} connected over {job.transport}{direct}."])
     return Proof(gaps=[gap])
+
+
+def _ranks_need_more_nodes(job: Job) -> bool:
+    """NCCL before 2.20 gives no node count. Launchers deal ranks out in blocks or in turn, so nodes must fit either."""
+    placed = {(rank, node) for rank in job.hosts.ranks if (node := job.hosts.of_rank(rank))}
+    count, ranks = job.nodes_seen, max(job.rank_count, 1)
+    blocks = {(rank * count // ranks, node) for rank, node in placed}
+    turns = {(rank % count, node) for rank, node in placed}
+    return not any(len(seats) == len(dict(seats)) == len({node for _, node in seats}) for seats in (blocks, turns))
 
 
 def prove_tables(job: Job) -> Proof:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import compress
 
 from ..catalog import Cause
 from ..catalog.log_format import log_format
@@ -93,31 +94,35 @@ class _Scanner:
         examined, count = 0, block.count(b"\n")
         self._count_channels(block, count)
         self._transcribe(block)
-        if self._dense and self._absorbed:  # blank the records that have been seen before, which can add nothing
+        if self._dense:  # blank the records that have been seen before, which can add nothing
             lines, size = block.split(b"\n"), len(block)
+            if b" NCCL WARN " in block:
+                self._blank_floods(lines)
             block = b"\n".join(map(self._absorbed.get, lines, lines))
             examined = count * (size - len(block)) // size
         for before, line in self._patterns.matcher.lines(block):
             examined += 1
-            if not (self._dense and self._is_flood(line)):
-                self._read_line(line, self._number + before)
+            self._read_line(line, self._number + before)
         self._dense = examined > count / 50
         self._number += count
 
     def finish(self) -> None:
         for number, speaker, text in self._tracebacks.unfinished():
-            self._logs.add(Line(self._source, number, speaker, text[:_EXCERPT_LENGTH], {}, number, raised=True))
+            if not self._patterns.harmless.search(text):
+                self._logs.add(Line(self._source, number, speaker, text[:_EXCERPT_LENGTH], {}, number, raised=True))
 
-    def _is_flood(self, line: bytes) -> bool:
-        """Whether this thread has printed this warning, apart from its numbers, many times already."""
-        head, found, warning = line.partition(b" NCCL WARN ")
-        if not found or len(line) > LONGEST_MESSAGE or warning.find(b"NCCL ") > 0:
-            return False
-        key = hash((head.rpartition(b" [")[0].rpartition(b" ")[2], warning.translate(None, b"0123456789abcdef")))
-        times = self._warned.get(key, 0)
-        if times < _FLOOD and len(self._warned) < _REMEMBERED_WARNINGS:
-            self._warned[key] = times + 1
-        return times == _FLOOD
+    def _blank_floods(self, lines: list[bytes]) -> None:
+        """Blanks each warning that its thread has printed, apart from its numbers, many times already."""
+        warned = self._warned
+        for at in compress(range(len(lines)), lines):
+            head, _, warning = lines[at].partition(b" NCCL WARN ")
+            if not warning or len(head) + len(warning) > LONGEST_MESSAGE or warning.find(b"NCCL ") > 0:
+                continue
+            key = hash((head.rpartition(b" [")[0].rpartition(b" ")[2], warning.translate(None, b"0123456789abcdef")))
+            if (times := warned.get(key, 0)) == _FLOOD:
+                lines[at] = b""
+            elif len(warned) < _REMEMBERED_WARNINGS:
+                warned[key] = times + 1
 
     def _read_line(self, line: bytes, number: int) -> None:
         only_records = True

@@ -8,6 +8,7 @@ gpu-fallen-off-bus:
   signatures:
     - 'NVRM: Xid \([^)]{1,40}\): 79,'
     - 'fallen off the bus'
+    - 'amdgpu.{0,60}device lost from bus'
     - 'GPU is lost\.? +Reboot|Unable to determine the device handle for GPU'
 gpu-uncorrectable-ecc:
   summary: A GPU's memory has an uncorrectable error.

@@ -120,7 +120,8 @@ cuda-error:
   follows: [gpu-fallen-off-bus, gpu-uncorrectable-ecc, gpu-reset-required, nvlink-fatal]
   echoes: [any]
   signatures:
-    - 'CUDA error: (?:an illegal (?:memory access|instruction)|device-side assert|unspecified launch failure|misaligned address)'
+    - '(?:CUDA|HIP) error: (?:an illegal (?:memory access|instruction)|device-side assert|unspecified launch failure|misaligned address|Invalid access of peer GPU memory)'
+    - 'Memory access fault by GPU node-|HW Exception by GPU node-|aborting with error ?: HSA_STATUS_ERROR'
 unrecognised-error:
   summary: The logs hold an error that the catalog does not know.
   action: Read the evidence line and the log around it. Once you know the reason, add a cause for it with --causes.
@@ -138,6 +139,7 @@ unrecognised-error:
     - 'Libfabric EFA provider has encountered an internal error'
     - '(?:^|\s)fi_getinfo: -(?!61\b)\d\d'
     - 'Kernel panic - not syncing'
+    - 'Failed[:,] (?:Cuda|NCCL|HIP) error \S+:\d+'
     - '(?:^|\] |: )(?:FATAL|CRITICAL|Fatal error)[: ]'
     - 'pyxis: (?:failed to import|container start failed|couldn''t start)'
 process-killed:
@@ -153,6 +155,9 @@ process-killed:
     - 'on node (?P<host>[\w.-]+) exited on signal 9 '
     - {match: 'The container exited with code 137 ', unless: 'death signal|Watchdog caught|The pod was evicted', confidence: suspected}
     - 'DataLoader worker \(pid \d+\) is killed by signal: Killed'
+    - 'exits with return code = -9\b'
+    - {match: '(?:^|: )Killed$|line \d+: +\d+ Killed .{0,200}(?:python|torchrun|deepspeed|accelerate|ft_launcher)', unless: 'CANCELLED AT |srun: error: ', confidence: suspected}
+    - {match: 'command terminated with exit code 137', confidence: suspected, blames: nobody}
 process-crashed:
   summary: A process crashed in native code.
   action: Run with PYTHONFAULTHANDLER=1 and core dumps on. For a bus error, check that /dev/shm is not full.
@@ -164,7 +169,10 @@ process-crashed:
     - 'srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: (?:Segmentation|Aborted|Bus error|Illegal)'
     - 'on node (?P<host>[\w.-]+) exited on signal (?:4|6|7|8|11) '
     - 'The container exited with code 139 '
-    - 'Segmentation fault|Bus error|(?:Aborted|Illegal instruction) +\(core dumped\)|Fatal Python error: Aborted|\*\*\* SIG(?:SEGV|ABRT|BUS) received'
+    - 'exits with return code = -(?:4|6|7|8|11)\b'
+    - '\[(?P<host>[\w.-]+):\d+\] Signal: (?:Segmentation|Bus error|Aborted|Floating point|Illegal)'
+    - 'double free or corruption|corrupted double-linked list|free\(\): invalid (?:pointer|size|next size)|stack smashing detected'
+    - 'Segmentation fault|Bus error|(?:Aborted|Illegal instruction|Floating point exception) +\(core dumped\)|Fatal Python error: Aborted|\*\*\* SIG(?:SEGV|ABRT|BUS) received'
 heartbeat-timeout:
   summary: NVRx stopped ranks that sent no heartbeat. Healthy ranks block on a hung one, so this does not show which hung.
   action: Find the rank whose log stops first. If steps or checkpoints are only slow, raise --ft-rank-heartbeat-timeout.
@@ -191,6 +199,7 @@ launcher-stopped:
   signatures:
     - 'Received \S+ death signal|SignalException: Process \d+ got signal|forcefully exiting via'
     - 'CANCELLED AT \S+ \*\*\*'
+    - '(?:^|\s)KeyboardInterrupt$'
 error-passed-on:
   summary: A library or launcher passed on an error that began elsewhere.
   action: Run with NCCL_DEBUG=INFO, and diagnose every node's output together, standard error included.
@@ -201,9 +210,14 @@ error-passed-on:
     - 'DistBackendError: |RuntimeError: NCCL (?:[Ee]rror|communicator was aborted)|nccl(?:System|Internal|UnhandledCuda)Error: |ncclInvalid(?:Usage|Argument): '
     - ': Test (?:NCCL )?failure |Test failure common\.cu'
     - 'failed \(exitcode: |ChildFailedError|exited with non-zero exit code|EARLY TERMINATION: '
-    - 'srun: error: [\w.-]+: tasks? [\d,-]+: |Primary job +terminated normally, but|mpirun (?:noticed|detected) that'
+    - 'srun: error: [\w.-]+: tasks? [\d,-]+: |Primary job +terminated normally, but|(?:mpirun|mpiexec|prterun) (?:noticed|detected) that'
+    - 'srun: Job step aborted|srun: error: (?:Task launch for|Application launch failed|Unable to (?:create step|allocate resources))'
+    - 'MPI_ABORT was invoked|RTE has lost communication with a remote daemon|BAD TERMINATION OF ONE OF YOUR'
+    - 'exits with return code = -?[1-9]|ssh exited with exit code [1-9]|command terminated with exit code [1-9]'
+    - 'Error executing job with overrides|EngineCore (?:failed to start|encountered a fatal error)'
+    - 'Some NCCL operations have failed or timed out|Observed flight recorder dump signal from another rank'
     - 'WorkerGroupError|TrainingFailedError|RayTaskError|ActorDiedError|RayActorError|WorkerCrashedError|ControllerError|A worker died or was killed|Job ''\S+'' failed'
     - 'terminate called (?:after|without)|watchdog thread terminated with exception|To avoid data inconsistency, we are taking'
     - 'Got completion.{0,120}(?:with error 5,|status=(?:\w+\()?5\b)'
-    - 'NCCL WARN .{0,30}(?:Failed to execute operation|Socket recv failed while polling|Error encountered progressing|socket progress error|communicator encountered a fatal error|Could not receive type from|commReclaim|commDestroySync)'
+    - 'NCCL WARN .{0,30}(?:Got CQE with error|Failed to execute operation|Socket recv failed while polling|Error encountered progressing|socket progress error|communicator encountered a fatal error|Could not receive type from|commReclaim|commDestroySync)'
     - 'The container exited with code |The pod failed: '

@@ -55,6 +55,7 @@ plugin-not-found:
   follows: [plugin-libfabric-mismatch, plugin-cuda-runtime-missing, plugin-init-failed, efa-device-missing, non-efa-provider]
   signatures:
     - {match: &no-plugin 'No plugin found|NET/Plugin ?: Could not find|NET/Plugin ?: Using internal net', fabric: efa, fallback: true}
+    - {match: 'Loaded net plugin NCCL RDMA Plugin|Plugin Path : \S*nccl_rdma_sharp_plugin', fabric: efa, fallback: true}  # HPC-X's came first
     - {match: 'NCCL_NET_PLUGIN set by environment to [Nn]one', fabric: efa, fallback: true}
     - {match: 'Error: network (?:AWS Libfabric|Libfabric|OFI) not found', fallback: true, unless: 'NCCL WARN NET/OFI '}
     - match: 'Failed to initialize any NET plugin'
