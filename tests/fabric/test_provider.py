@@ -95,3 +95,8 @@ def test_only_efa_devices_counters_are_read(tmp_path):
         (tmp_path / device / "device").mkdir()
         (tmp_path / device / "device/driver").symlink_to(f"../../drivers/{driver}")
     assert read_counters(tmp_path) == {"rdmap0s0": {"tx_bytes": 12}}
+
+
+def test_a_faster_fabric_than_expected_blames_no_node():
+    [found] = judge(rank(0), rank(1), fabric="socket").findings
+    assert (found.cause, found.nodes, len(found.involved)) == ("transport-mismatch", [], 2)
