@@ -7,7 +7,7 @@ from seatrial.expectations import expect
 from seatrial.parsers import slurm as parse
 from seatrial.targets.slurm import client
 from seatrial.targets.slurm.inventory import read_inventory
-from seatrial.targets.slurm.job_logs import output_patterns
+from seatrial.targets.slurm.job_logs import job_sources, output_patterns
 from seatrial.targets.slurm.nodes import SlurmNode
 from seatrial.targets.slurm.request import plan_requests
 
@@ -169,3 +169,20 @@ def test_an_enclosing_steps_rank_does_not_reach_new_steps(monkeypatch):
     monkeypatch.setenv("PMIX_RANK", "0")
     monkeypatch.setenv("PMIX_MCA_gds", "hash")
     assert {"PMIX_RANK", "PMIX_MCA_gds"} & set(client.environment()) == {"PMIX_MCA_gds"}
+
+
+def test_a_node_that_lost_its_gres_stays_in_the_scope(cluster):
+    found = cluster(shown("gpu1"), shown("gpu2", gres="(null)"), shown("cpu1", gres="(null)"))
+    assert [(one.name, one.gpus) for one in found.nodes] == [("gpu1", 8), ("gpu2", 0)]
+
+
+def test_a_state_that_is_not_yet_known_blames_no_node():
+    found = node(state="UNKNOWN").problem()
+    assert (found.severity, found.nodes) == ("unknown", [])
+
+
+def test_a_waiting_job_is_not_judged_by_an_earlier_jobs_file(monkeypatch):
+    record = f"JobId=7 JobName=x\n   JobState=PENDING Reason=Resources\n   Restarts=0\n   StdOut={__file__}\n"
+    monkeypatch.setattr(client, "show_job", lambda job: record)
+    with pytest.raises(UsageError, match="has not started"):
+        job_sources("7")

@@ -35,7 +35,7 @@ from .marks import drain, undrain
 from .nodes import SlurmNode
 from .pmi import try_interfaces
 from .request import objections, plan_requests
-from .step import Step
+from .step import EXIT_SECONDS, Step, end_together
 
 JOB_PREFIX = "seatrial-"
 END_SECONDS = 30
@@ -77,7 +77,9 @@ class SlurmTarget(Target):
             if step.seconds is not None:
                 waits = {"scheduling": queued, "image-pull": step.seconds} if contained else {}
                 held[step.node] = self._seat(step.node, waits)
-        for why in merge_alike(step.why_lost() for step in steps if step.seconds is None):
+        unstarted = [step for step in steps if step.seconds is None]
+        end_together(unstarted, EXIT_SECONDS)
+        for why in merge_alike(step.why_lost() for step in unstarted):
             held |= dict.fromkeys(set(granted).intersection(why.nodes + why.involved).difference(held), why)
         self._raise_ending()
         return held
@@ -89,11 +91,7 @@ class SlurmTarget(Target):
 
     def release(self, nodes: Sequence[str]) -> None:
         leaving = [self._steps.pop(node) for node in nodes if node in self._steps]
-        for step in leaving:
-            step.channel.close()
-        deadline = time.monotonic() + END_SECONDS
-        for step in leaving:
-            step.channel.end(max(1, deadline - time.monotonic()))
+        end_together(leaving, END_SECONDS)
         for allocation, lost in itertools.product(self._allocations, (True, False)):
             names = [step.name for step in leaving if step.allocation is allocation and step.lost == lost]
             if names and not allocation.ending:

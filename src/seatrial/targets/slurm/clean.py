@@ -15,9 +15,9 @@ RUN_NAME = re.compile(r"seatrial-\d{8}-\d{6}-[0-9a-f]{6}(\.\d+)?")
 
 
 def cancel_dead_runs(config: Config, waiter: Waiter, *, dry_run: bool) -> Iterator[str]:
-    """Only the user's own jobs. A live run has a lease step, or starts one at its next heartbeat."""
+    """Only the user's own jobs. A live run has a lease step, or starts one at a heartbeat after its prolog."""
     jobs = [job for job in client.queue(f"--user={os.getuid()}") if RUN_NAME.fullmatch(job.name)]
-    dead = [job for job in jobs if job.state == "RUNNING"]
+    dead = [job for job in jobs if job.state == "RUNNING" and "Reason=Prolog" not in client.show_job(job.id)]
     deadline = time.monotonic() + 2 * config.slurm.lease / BEATS_PER_LEASE
     while (dead := [job for job in dead if not _leased(job)]) and time.monotonic() < deadline:
         waiter.show(f"waiting for a heartbeat of {len(dead)} job(s)")

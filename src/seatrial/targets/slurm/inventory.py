@@ -60,8 +60,9 @@ def _scope(nodes: list[SlurmNode], config: Config, borrowed: Borrowed | None) ->
     if config.nodes.selector:
         nodes = [node for node in nodes if _matches(node.features, config.nodes.selector)]
     elif config.device != "cpu" or any(node.gpus.count for node in nodes):
-        # A node whose GPUs have all gone is still a GPU node, if its instance type says so.
-        nodes = [node for node in nodes if node.gpus.count or node.gpu_instance_type]
+        # A node whose GPUs have all gone is still a GPU node, if its instance type or its twins say so.
+        gpu_kinds = {node.kind for node in nodes if node.gpus.count}
+        nodes = [node for node in nodes if node.kind in gpu_kinds or node.gpu_instance_type]
     asleep = [node.name for node in nodes if node.asleep]
     notes = [f"{len(asleep)} powered-down node(s) are not in the scope: {fold_hosts(asleep)}."] if asleep else []
     return [node for node in nodes if not node.asleep], notes

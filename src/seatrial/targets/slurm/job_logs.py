@@ -25,6 +25,9 @@ def job_sources(job: str) -> list[Source]:
         raise UsageError(f"--job {job}: expected a Slurm job id, such as 1234 or 1234_5")
     if not (records := parse_records(client.show_job(job), "JobId") or _from_accounting(job)):
         raise UsageError(f"Slurm no longer knows job {job}, or never did; name its output file instead")
+    # A file under a waiting job's name is an earlier job's.
+    if not (records := [one for one in records if one.get("JobState") != "PENDING" or one.get("Restarts", "0") != "0"]):
+        raise UsageError(f"job {job} has not started, so it has no output")
     sources: dict[str, Source] = {}
     patterns = [(pattern, record) for record in records for pattern in output_patterns(record)]
     for pattern, record in patterns:

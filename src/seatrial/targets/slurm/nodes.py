@@ -34,8 +34,15 @@ class SlurmNode:
 
     @property
     def booting(self) -> bool:
-        """A cloud node does not respond until it is up, which is no fault."""
-        return {"POWERING_UP", "NOT_RESPONDING"} <= self.state and not self.state & {"DOWN", "DRAIN", "FAIL"}
+        """A cloud node does not respond until it is up, and no node's state is known just after slurmctld starts."""
+        starting = {"POWERING_UP", "NOT_RESPONDING"} <= self.state or self.state == {"UNKNOWN"}
+        return starting and not self.state & {"DOWN", "DRAIN", "FAIL"}
+
+    @property
+    def kind(self) -> tuple[str | None, ...]:
+        """The same for nodes that differ only in their number."""
+        alike = ("Partitions", "AvailableFeatures", "CPUTot", "RealMemory")
+        return re.sub(r"\d+", "#", self.name), *map(self.record.get, alike)
 
     @property
     def condition(self) -> str:

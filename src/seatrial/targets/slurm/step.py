@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 
 from ...catalog import finding, table
 from ...errors import FindingsError
@@ -73,3 +74,12 @@ class Step:
         return finding(
             "node-unreachable", f"The worker on {self.node} {how}. {client.complaint(said)}", involved=[self.node]
         )
+
+
+def end_together(steps: Sequence[Step], seconds: float) -> None:
+    """One deadline for all, so that many stuck steps do not hold their nodes in turn."""
+    for step in steps:
+        step.channel.close()
+    deadline = time.monotonic() + seconds
+    for step in steps:
+        step.channel.end(max(0.2, deadline - time.monotonic()))
