@@ -66,7 +66,10 @@ def bare_recoveries(launcher: str, kills: int, folder: Path) -> list[float]:
     rank = [__file__, "--rank", json.dumps([str(folder), kills, table("drills")["recipe"]])]
     launchers = [
         subprocess.Popen(
-            [sys.executable, "-m", MODULES[launcher], *flags, *own.split(), *rank], env=env, stderr=subprocess.DEVNULL
+            [sys.executable, "-m", MODULES[launcher], *flags, *own.split(), *rank],
+            env=env,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
         )
         for own in ("--rdzv-conf=is_host=1 --local-addr=127.0.0.1", "--rdzv-conf=is_host=0 --local-addr=127.0.0.2")
     ]
