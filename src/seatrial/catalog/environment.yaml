@@ -5,6 +5,8 @@ every_job:
   TOKENIZERS_PARALLELISM: "false"
   HF_HUB_DISABLE_TELEMETRY: "1"
   HF_HUB_DISABLE_PROGRESS_BARS: "1"
+  # Newer transformers would swap layers for kernels that each rank downloads, inside a timed step.
+  USE_HUB_KERNELS: "0"
 # A rank's own log is the evidence of its transport, so it must be on, and on standard output.
 nccl:
   NCCL_DEBUG: INFO
