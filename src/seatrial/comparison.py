@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from .inventory import Inventory
-from .report.text import names
 from .results import CheckResult, Metric, Run
+from .words import names
 
 GOOD = ("pass", "warn")
 # Below this, a change in a duration is the scheduler's noise, whatever its share.

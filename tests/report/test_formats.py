@@ -17,8 +17,8 @@ from support.reports import HOSTILE, check_of, fleet_run, hostile_run, run_of
 from seatrial.catalog import finding
 from seatrial.files import safe_name
 from seatrial.report import REPORTS
-from seatrial.report.text import printable
 from seatrial.results import Run
+from seatrial.words import printable
 
 SCHEMA = json.loads((runs.ROOT / "docs/run.schema.json").read_text())
 CHECKS = """

@@ -5,7 +5,7 @@ from support.reports import HOSTILE, check_of, fleet_run, hostile_run, run_of
 
 from seatrial.report.html import SIGNS
 from seatrial.report.matrix import MEANINGS
-from seatrial.report.text import printable
+from seatrial.words import printable
 
 ROWS = "#matrix tbody tr:not([hidden]) th"
 # The lowest contrast of any text with the colours beneath it, as WCAG defines it.

@@ -11,8 +11,9 @@ from ..catalog import causes
 from ..diagnosis import Diagnosis, diagnose, find_sources
 from ..errors import UsageError
 from ..redaction import Redactor
-from ..report.text import describe, printable
+from ..report.text import describe
 from ..results import Fabric
+from ..words import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

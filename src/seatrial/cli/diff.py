@@ -4,8 +4,8 @@ import argparse
 
 from ..comparison import compare_fleets, compare_runs
 from ..errors import UsageError
-from ..report.text import printable
 from ..store import find_run, read_inventory, read_run
+from ..words import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

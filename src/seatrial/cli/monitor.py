@@ -16,10 +16,10 @@ from ..monitor.notify import NotDelivered, change_of, push, tell, webhook_of
 from ..monitor.state import STATE_FILE, State, excused
 from ..options import add_options, as_pytest_arguments
 from ..report.prometheus import schedule_metrics
-from ..report.text import names, printable
 from ..results import Run
 from ..selection import resolve_config
 from ..store import read_inventory, read_run
+from ..words import names, printable
 from .run import run_pytest
 
 DEEP_SUITES = ["gpu", "fabric"]

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from .. import words
 from ..catalog import finding, table
 from ..errors import UsageError
 from ..ladder import LAYERS
@@ -16,8 +17,6 @@ from ..results import Finding
 from ..targets.base import Plan
 from ..trial import Trial
 from .survey import survey
-
-NAMES_SHOWN = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,18 +57,21 @@ def _place(trial: Trial, plan: Plan) -> Iterator[tuple[str, Sequence[str]]]:
     for node in map(trial.inventory.node, trial.result.nodes):
         facts = [node.instance_type, node.zone, f"{node.gpus} {node.gpu_model or 'GPU(s)'}"]
         kinds.setdefault(", ".join(filter(None, [*facts, trial.expected[node.name].fabric])), []).append(node.name)
-    yield "Nodes", [f"{len(names)} x ({kind}): {_some(names)}" for kind, names in kinds.items()] or ["none"]
+    yield "Nodes", [f"{len(names)} x ({kind}): {words.names(names)}" for kind, names in kinds.items()] or ["none"]
     if trial.config.level != "quick" and trial.inventory.scope and trial.inventory.scope.lenders:
-        yield "May borrow", [f"a partner from {_some(list(trial.inventory.scope.lenders))}"]
+        yield "May borrow", [f"a partner from {words.names(list(trial.inventory.scope.lenders))}"]
     left_out = trial.result.not_checked | trial.result.out_of_scope
     reasons = Counter(left_out.values())
-    yield "Not checked", [f"{_some([name for name in left_out if left_out[name] == why])}: {why}" for why in reasons]
+    yield (
+        "Not checked",
+        [f"{words.names([name for name in left_out if left_out[name] == why])}: {why}" for why in reasons],
+    )
 
 
 def _scope_problems(trial: Trial) -> Iterator[Finding]:
     nodes = trial.config.nodes
     if absent := [name for name in nodes.names or [] if name not in trial.inventory.by_name]:
-        yield finding("node-count-mismatch", f"No node is called {_some(absent)}.")
+        yield finding("node-count-mismatch", f"No node is called {words.names(absent)}.")
     elif not trial.inventory.nodes:
         yield finding("no-gpu-nodes", "The scope holds no GPU node.")
     elif not nodes.names and len(trial.inventory.nodes) < (nodes.count or 0):
@@ -92,12 +94,8 @@ def _cost(trial: Trial, held: Sequence[str], layers: set[str]) -> str:
 
 
 def _explain(found: Finding) -> list[str]:
-    nodes = f" ({_some(found.involved)})" if found.involved else ""
+    nodes = f" ({words.names(found.involved)})" if found.involved else ""
     return [f"{found.cause}{nodes}: {found.message}", f"  {found.action}"]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {len(names) - NAMES_SHOWN} more" if names[NAMES_SHOWN:] else "")
 
 
 def _for_reading(value: Any, key: str = "") -> Any:

@@ -10,13 +10,13 @@ from ..errors import FindingsError, UsageError
 from ..inventory import Inventory
 from ..options import add_options
 from ..quarantine import Decision, to_quarantine, to_release
-from ..report.text import printable
 from ..results import Run
 from ..scope import fleet_names, with_names
 from ..selection import resolve_config
 from ..store import find_run, new_run_id, read_inventory, read_run
 from ..targets import make_target
 from ..waiting import Waiter
+from ..words import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ..catalog import Cause
 from ..results import Confidence, Finding, Severity
+from ..words import names
 from .logs import Line
 
 T = TypeVar("T")
@@ -38,10 +39,8 @@ def odd_ones(values: Mapping[str, T]) -> set[str]:
     return {host for host, value in values.items() if value != usual} if count > len(values) / 2 else set()
 
 
-def listed(names: Iterable[object], most: int = 6) -> str:
-    ordered = [str(name) or "an unnamed host" for name in names]
-    more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more
+def listed(hosts: Iterable[object], most: int = 6) -> str:
+    return names([str(host) or "an unnamed host" for host in hosts], most)
 
 
 def grouped(values: Mapping[str, object]) -> str:

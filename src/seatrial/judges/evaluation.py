@@ -8,6 +8,7 @@ from typing import Any
 
 from ..evidence import Event, Job
 from ..results import Finding, Judgement, Metric
+from ..words import clip
 from .jobs import about, failures
 
 # GRPO's reward, which travels to the nodes with the payloads.
@@ -169,5 +170,4 @@ def _printout(rows: Sequence[dict[str, Any]], flips: Sequence[dict[str, Any]]) -
 
 
 def _short(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 3] + "..."
+    return clip(" ".join(text.split()), most)

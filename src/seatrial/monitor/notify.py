@@ -14,8 +14,8 @@ from prometheus_client import CollectorRegistry, push_to_gateway
 
 from ..config.operations import Schedule, is_http_url
 from ..errors import UsageError
-from ..report.text import names
 from ..results import Run
+from ..words import names
 from .state import Fault, State
 
 WEBHOOK_VARIABLE = "SEATRIAL_WEBHOOK"

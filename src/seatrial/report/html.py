@@ -12,6 +12,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
+from .. import words
 from ..results import CheckResult, Run
 from . import text
 from .charts import exhibits_of
@@ -37,7 +38,7 @@ def render_html(run: Run) -> str:
         left_out=_in_brief(run.left_out, known),
         matrix=matrix_of(run),
     )
-    return text.printable(page)
+    return words.printable(page)
 
 
 def evidence_link(evidence: str) -> str | None:
@@ -91,9 +92,9 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (text.names, text.clip, text.number, text.with_reasons, text.worst_first, evidence_link, place)
+    filters = (words.names, words.clip, words.number, text.with_reasons, text.worst_first, evidence_link, place)
     environment.filters |= {one.__name__: one for one in filters}
-    environment.filters |= {"duration": _duration, "first_sentence": _first_sentence, "counted": text.count}
+    environment.filters |= {"duration": _duration, "first_sentence": _first_sentence, "counted": words.count}
     environment.filters["prose"] = _prose
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     environment.globals |= {

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree as ET
 
 from ..results import CheckResult, Metric, Run
+from ..words import clip, names, printable
 from .measures import grouped
-from .text import clip, explain, headline, names, printable, results, summary, worst_first
+from .text import explain, headline, results, summary, worst_first
 
 TAGS = {"fail": "failure", "unknown": "error", "blocked": "skipped", "skipped": "skipped"}
 # CI servers refuse a file with too many elements, or with one that is too long.

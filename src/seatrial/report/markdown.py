@@ -3,7 +3,8 @@
 import re
 
 from ..results import Run
-from .text import clip, explain, names, printable, results, summary_rows
+from ..words import clip, names, printable
+from .text import explain, results, summary_rows
 
 # A GitHub comment holds 65,536 characters.
 MOST_FINDINGS, ROOM_FOR_FINDINGS = 10, 40_000

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..results import Metric
-from .text import short, size
+from ..words import short, size
 
 # These labels say where a figure was read, and not what it is.
 PLACES = ("gpu", "rank", "group")

@@ -12,7 +12,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from ..results import CheckResult
-from .text import explain, printable
+from ..words import printable
+from .text import explain
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unknown": "magenta", "blocked": "dim", "skipped": "dim"}
 # In a log: at most one line in the first of these, and at least one in the second.

@@ -12,6 +12,7 @@ from ..catalog import finding
 from ..errors import FindingsError
 from ..evidence import Event, Output, Signal, parse_events
 from ..results import Finding
+from ..words import names
 from .client import RequestError, Worker
 from .pool import Pool
 
@@ -158,11 +159,10 @@ def follow(
 
 def _progress(running: Sequence[Running]) -> str:
     waiting = list(dict.fromkeys(one.task.node for one in running if not (one.over or one.task.service)))
-    names = ", ".join(waiting[:3]) + (f" and {len(waiting) - 3} more" if len(waiting) > 3 else "")
     for one in running:
         for event in reversed(one.events[-50:]):
             if event["event"] == "step":
                 return f"step {event['step']}/{event['steps']}"
             if event["event"] == "phase" and not one.over:
                 return str(event["name"])
-    return f"waiting for {names}" if names else "ending"
+    return f"waiting for {names(waiting, 3)}" if waiting else "ending"

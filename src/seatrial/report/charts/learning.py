@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...results import CheckResult
+from ...words import number
 from ..tables import Rows, split
-from ..text import number
 from .svg import WIDTH, Chart, Scale
 
 MOST_POINTS, MOST_CATEGORIES = 500, 16

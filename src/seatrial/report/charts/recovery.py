@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...words import clip
 from ..tables import Rows, split
-from ..text import clip
 
 STATES = {"recovered": "pass", "too slow": "fail", "failed": "fail", "by design": "none", "not drilled": "none"}
 

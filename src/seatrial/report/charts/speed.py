@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...results import CheckResult
+from ...words import clip, count, number, short, size
 from ..measures import Group, grouped, place
 from ..tables import Rows, split
-from ..text import clip, count, number, short, size
 from .svg import WIDTH, Chart, Scale
 
 MOST_PAIRS, MOST_STRIPS = 10, 12

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ...results import CheckResult
 from ...timeline import title
+from ...words import clip, number, short
 from ..tables import Rows, split
-from ..text import clip, number, short
 from .svg import WIDTH, Chart, Scale
 
 ROW, MOST_PHASES, MOST_BARS = 24, 20, 200

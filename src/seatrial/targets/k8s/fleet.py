@@ -7,6 +7,7 @@ from ...catalog import finding
 from ...catalog.instances import instance_type
 from ...config import Config
 from ...inventory import EVIDENCE
+from ...judges.infra.peers import peers_of
 from .api import Api, ApiError, unless_denied
 from .devices import GPU_DRIVERS, GPU_RESOURCE, DraDevice, dra_devices
 from .machine import Machine, read_machine
@@ -130,11 +131,8 @@ class Fleet:
         ]
 
 
-def _alike(machines: Iterable[Machine]) -> Iterable[list[Machine]]:
-    kinds = defaultdict(list)
-    for machine in machines:
-        kinds[machine.node.instance_type or machine.node.gpu_model].append(machine)
-    return kinds.values()
+def _alike(machines: Iterable[Machine]) -> list[list[Machine]]:
+    return peers_of(machines, lambda machine: machine.node.instance_type or machine.node.gpu_model)
 
 
 def _layout(machine: Machine) -> object:
