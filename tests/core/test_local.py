@@ -129,6 +129,7 @@ def test_a_signal_leaves_no_process_and_no_pass(tmp_path, number):
     if number != signal.SIGKILL:
         assert (outcome.code, outcome.check("site.a")["reason"]) == (2, "interrupted")
         assert "interrupted" in (outcome.folder / "report.html").read_text()
+        assert "interrupted" in outcome.output and "KeyboardInterrupt" not in outcome.output
 
 
 @pytest.mark.ml
