@@ -10,6 +10,8 @@ from seatrial.targets.k8s import credentials
 from seatrial.targets.k8s.api import Api
 
 OK = (200, {"ok": True})
+READY = (200, b"ok")
+DENIED = (403, {"message": 'User "me" cannot list resource "nodes"'})
 
 
 def in_turn(*answers):
@@ -42,14 +44,26 @@ def test_endless_throttling_is_named(serve):
     assert failure(lambda: api.get("/x")).cause == "api-throttled"
 
 
-def test_a_refusal_is_not_repeated_unless_the_server_is_still_starting(serve):
-    denied = (403, {"message": 'User "me" cannot list resource "nodes"'})
-    serve(in_turn(denied, (500, b"rbac not synced"), OK, denied, (200, b"ok")))
-    api = Api()
-    assert api.get("/x") == {"ok": True}
-    found = failure(lambda: api.get("/x"))
-    assert (found.cause, found.severity) == ("permission-denied", "unknown")
+@pytest.mark.parametrize("readiness", [[(500, b"rbac not synced")], [READY], [DENIED, DENIED, READY]])
+def test_the_refusals_of_a_server_that_is_starting_do_not_count(serve, readiness):
+    serve(in_turn(DENIED, *readiness, OK))
+    assert Api().get("/x") == {"ok": True}
+
+
+def test_a_ready_server_is_believed_when_it_refuses(serve):
+    server = serve(in_turn(DENIED, READY, DENIED))
+    found = failure(lambda: Api().get("/x"))
+    assert (found.cause, found.severity, len(server.seen)) == ("permission-denied", "unknown", 3)
     assert '"nodes"' in found.message
+
+
+def test_a_server_that_hides_its_readiness_is_waited_for_once(serve, monkeypatch):
+    monkeypatch.setattr(api_module, "ROLES_SECONDS", 0.3)
+    server = serve(in_turn(DENIED))
+    api = Api()
+    assert failure(lambda: api.get("/x")).cause == "permission-denied"
+    server.seen.clear()
+    assert (failure(lambda: api.get("/x")).cause, len(server.seen)) == ("permission-denied", 3)
 
 
 def test_a_list_is_read_to_its_end_and_begun_again_when_it_expires(serve):

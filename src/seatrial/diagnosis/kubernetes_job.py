@@ -17,7 +17,7 @@ from typing import IO, Any, NoReturn
 import yaml
 
 from ..catalog import Cause, finding
-from ..errors import UsageError
+from ..errors import FindingsError, UsageError
 from ..results import Fabric, Finding
 from ..targets.k8s.api import Api, ApiError
 from ..targets.k8s.channel import ExecChannel
@@ -151,7 +151,7 @@ def _fetch(api: Api, job: KubernetesJob, pod: Object, folder: Path) -> Iterator[
     if dig(pod, "metadata", "labels", "ray.io/cluster") and dig(pod, "status", "phase") == "Running":
         try:
             archive = _download_ray_logs(api, job, pod, folder / f"{_name(pod)}.tgz")
-        except (OSError, ApiError) as error:
+        except (OSError, FindingsError) as error:
             sources.append(_unreadable(f"{_name(pod)}/ray", f"Ray's log files could not be read: {error}"))
     return _with_ray_logs(sources, pod, archive)
 

@@ -25,6 +25,7 @@ CONNECTIONS = 32
 CONNECT_SECONDS, READ_SECONDS = 10, 60
 FIRST_CONTACT_SECONDS = 3
 OUTAGE_SECONDS = 90
+ROLES_SECONDS = 10
 MERGE_PATCH = "application/merge-patch+json"
 # Admission refuses with 403 too, so only its words tell these from a missing permission.
 REFUSALS = {
@@ -70,6 +71,7 @@ class Api:
         self.patience: float = OUTAGE_SECONDS
         self.show: Callable[[str], None] = lambda _: None
         self._answered = False
+        self._readiness_hidden = False
         self._connect()
 
     def get(self, path: str, **query: Any) -> Object:
@@ -156,6 +158,7 @@ class Api:
     def _request(self, method: str, path: str, query: Object, body: Any, kind: str) -> bytes:
         encoded = urlencode({key: value for key, value in query.items() if value is not None})
         url, started, pause, reloaded = f"{path}?{encoded}" if encoded else path, time.monotonic(), 0.2, False
+        seen_ready = False
         while True:
             try:
                 response = self._send(method, url, body, kind)
@@ -171,7 +174,11 @@ class Api:
                 self.reload_credentials()
                 reloaded = True
                 continue
-            if not self._may_pass(method, error):
+            if error.findings[0].cause == "permission-denied" and not seen_ready:
+                # An API server that is starting refuses everyone, so only a refusal after it was ready counts.
+                if seen_ready := self._is_ready():
+                    continue
+            elif not _may_pass(method, error):
                 raise error
             if time.monotonic() - started >= (self.patience if self._answered else FIRST_CONTACT_SECONDS):
                 self._answered = error.status != 0  # one outage is waited out once, not by every request after it
@@ -191,17 +198,23 @@ class Api:
             retries=False,
         )
 
-    def _may_pass(self, method: str, error: ApiError) -> bool:
-        if error.status in (0, 429) or error.status >= 500:
-            return True
-        if method == "POST" and (error.reason == "Conflict" or "status unknown for quota" in error.message):
-            return True  # pods that are made side by side contend for one quota object
-        if error.status != 403:
-            return False
-        try:  # an API server that is starting refuses everyone until it has read the roles
-            return bool(self._send("GET", "/readyz").status >= 500)
+    def _is_ready(self) -> bool:
+        """Until it has read the roles, the server refuses this question too. A proxy may do so for good."""
+        deadline = time.monotonic() + ROLES_SECONDS
+        try:
+            while (status := self._send("GET", "/readyz").status) == 403 and not self._readiness_hidden:
+                self._readiness_hidden = time.monotonic() >= deadline
+                time.sleep(0.2)
         except (urllib3.exceptions.HTTPError, OSError):
-            return True
+            return False
+        return bool(status < 500)
+
+
+def _may_pass(method: str, error: ApiError) -> bool:
+    if error.status in (0, 429) or error.status >= 500:
+        return True
+    # Pods that are made side by side contend for one quota object.
+    return method == "POST" and (error.reason == "Conflict" or "status unknown for quota" in error.message)
 
 
 def _refusal(method: str, path: str, response: Any) -> ApiError:
