@@ -82,4 +82,5 @@ class EveryNode:
 def _failure(output: Output) -> Finding:
     cause, what = ("job-timeout", "did not end") if output.timed_out else ("job-failed", f"exited {output.exit_code}")
     last_line = output.log.strip().rpartition("\n")[2][:500] or None
-    return finding(cause, f"The command {what}.", nodes=[output.node], evidence=[output.log_path], excerpt=last_line)
+    found = finding(cause, f"The command {what}.", nodes=[output.node], evidence=[output.log_path], excerpt=last_line)
+    return found.model_copy(update={"stopped_job": output.timed_out})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .catalog import finding
 from .errors import Blocked, FindingsError, Skipped
 from .files import safe_name
-from .results import CheckResult, Finding, Level, Status, status_of
+from .results import LEVELS, CheckResult, Finding, Judgement, Level, Status, status_of
 from .scope.partners import spare_partners
 from .trial import Trial
 from .waivers import apply_waivers
@@ -26,6 +26,12 @@ class Check:
     level: Level = "standard"  # `quick` checks only read an API
     order: int = 50  # within the layer
 
+    def __post_init__(self) -> None:
+        if self.level not in LEVELS:
+            raise TypeError(f"level must be one of {', '.join(LEVELS)}")
+        if not isinstance(self.needs, list | tuple):
+            raise TypeError("needs must be a list of check ids")
+
     @property
     def place(self) -> tuple[bool, float, int]:
         suite = self.id.partition(".")[0]
@@ -41,6 +47,8 @@ class Ladder:
         self._trial, self._known = trial, known
         self._results: dict[str, CheckResult] = {}
         self._started = 0.0
+        self._errors: list[BaseException] = []
+        self._concluded: Judgement | None = None
         self._places = {check.id: index for index, check in enumerate(selected)}
         trial.result.checks = [
             CheckResult(id=check.id, status="unknown", description=check.description, reason="did not finish")
@@ -48,7 +56,7 @@ class Ladder:
         ]
 
     def begin(self, check: Check) -> None:
-        self._started = time.monotonic()
+        self._started, self._errors, self._concluded = time.monotonic(), [], None
         self._trial.begin(check.id)
 
     def require_needs(self, check: Check) -> None:
@@ -62,20 +70,32 @@ class Ladder:
                     if found.severity == "fail" and not found.nodes:
                         raise Blocked(f"{result.id} failed: {found.cause}")
 
-    def finish(self, check: Check, error: BaseException | None) -> CheckResult:
+    def note(self, error: BaseException | None) -> None:
+        """A check can raise more than once: in its subtests, its body and its fixtures' teardown."""
+        if error is not None:
+            self._errors.append(error)
+            self._concluded = None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the check's result holds all that the check has raised and concluded."""
+        return self._concluded == self._trial.judgement
+
+    def finish(self, check: Check) -> CheckResult:
         trial, judgement = self._trial, self._trial.judgement
         findings, status, reason = list(judgement.findings), None, None
-        if isinstance(error, Skipped | Blocked):
-            reason = str(error)
-            status = "skipped" if isinstance(error, Skipped) else "blocked"
-        elif isinstance(error, FindingsError) and error.findings and (earlier := self._reported_by(error.findings)):
-            status, reason = "blocked", f"{earlier} found {error.findings[0].cause}"
-        elif isinstance(error, KeyboardInterrupt):
-            status, reason = "unknown", "interrupted"
-        elif error is not None:
-            findings += self._explain(check, error)
-            # Whatever stopped it, the check did not prove what it is for.
-            status, reason = "unknown", None
+        for index, error in enumerate(self._errors):
+            if isinstance(error, Skipped | Blocked):
+                status, reason = "skipped" if isinstance(error, Skipped) else "blocked", str(error)
+            elif isinstance(error, FindingsError) and (earlier := self._reported_before(check, error.findings)):
+                status, reason = "blocked", f"{earlier} found {error.findings[0].cause}"
+            elif isinstance(error, KeyboardInterrupt):
+                status, reason = "unknown", "interrupted"
+            else:
+                findings += self._explain(f"{check.id}.{index}" if index else check.id, error)
+                # Whatever stopped it, the check did not prove what it is for.
+                status, reason = "unknown", None
+        self._concluded = judgement.model_copy()
         findings = spare_partners(findings, trial.result.borrowed)
         findings = apply_waivers(findings, trial.config.waivers, trial.result.started.date())
         result = CheckResult(
@@ -98,13 +118,14 @@ class Ladder:
             return status
         return "skipped" if cut_short == "skipped" else "blocked" if cut_short == "blocked" else "unknown"
 
-    def _reported_by(self, findings: Sequence[Finding]) -> str | None:
-        return next((one.id for one in self._results.values() if all(f in one.findings for f in findings)), None)
+    def _reported_before(self, check: Check, findings: Sequence[Finding]) -> str | None:
+        others = (one for one in self._results.values() if findings and one.id != check.id)
+        return next((one.id for one in others if all(found in one.findings for found in findings)), None)
 
-    def _explain(self, check: Check, error: BaseException) -> list[Finding]:
+    def _explain(self, name: str, error: BaseException) -> list[Finding]:
         if isinstance(error, FindingsError):
             return error.findings
-        path = f"evidence/{safe_name(check.id)}.traceback.txt"
+        path = f"evidence/{safe_name(name)}.traceback.txt"
         try:
             self._trial.recorder.write(path, "".join(traceback.format_exception(error)))
             evidence = [path]

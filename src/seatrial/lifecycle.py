@@ -41,7 +41,8 @@ class Lifecycle:
             started=started,
             left_out=left_out,
         )
-        self.folder = create_run_folder(config.report_dir, self.run.run_id)
+        is_latest = not (replay and replay.is_superseded(config.report_dir))
+        self.folder = create_run_folder(config.report_dir, self.run.run_id, is_latest=is_latest)
         if replay:
             replay.fill(self.run, self.folder)
         settings = config.model_dump(mode="json", exclude_unset=True)
@@ -99,5 +100,8 @@ class Lifecycle:
         """A check that could not be loaded keeps its result: dropping it might turn a failure into a pass."""
         judged = {check.id: check for check in self.run.checks}
         self.run.checks = [judged.get(check.id, check) for check in old.checks]
+        for check in self.run.checks:
+            if self.run.strict and check.status == "warn":
+                check.status = "fail"
         if carried := [check.id for check in old.checks if check.id not in judged]:
             self.run.notes.append(f"Not judged again, since their code was not given: {', '.join(carried)}.")

@@ -31,6 +31,14 @@ class Replay:
         given = {"report_dir": Path(report_dir or self.folder.parent), "strict": strict or old.strict or new.strict}
         return new.model_copy(update={**kept, **given, "nodes": new.nodes.model_copy(update=scope)})
 
+    def is_superseded(self, reports: Path) -> bool:
+        """Whether `latest` holds newer evidence, which a judgement of this run must not hide."""
+        latest = reports.expanduser() / "latest"
+        try:
+            return read_run(latest).started > self.run.started
+        except UsageError:
+            return latest.exists()  # a run that has only just begun
+
     def fill(self, run: Run, folder: Path) -> None:
         """Gives the new run the old one's evidence and clock, and what no check can find again."""
         try:

@@ -12,6 +12,9 @@ from support.runs import SEATRIAL, finish, run, start, wait_for
 
 from seatrial.payloads.worker import descendants, living
 
+from seatrial.config import Config
+from seatrial.targets import local
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 CHECK = """
@@ -139,3 +142,10 @@ def test_sigkill_leaves_nothing_of_ray(tmp_path):
     outcome, interfaces = stop_when(tmp_path, process, signal.SIGKILL, "raylet")
     assert outcome.run["verdict"] == "unknown"
     assert not any(name.startswith(("eth", "en", "wl")) for name in interfaces)
+
+
+@pytest.mark.parametrize(("absent", "severities"), [("", []), ("trl", ["warn"]), ("torch", ["unknown"])])
+def test_a_plan_names_missing_packages(monkeypatch, absent, severities):
+    monkeypatch.setattr(local, "find_spec", lambda name: name != absent)
+    problems = local.LocalTarget(Config(), "run", None).plan(["local-0"]).problems
+    assert [found.severity for found in problems if absent in found.message] == severities

@@ -56,3 +56,15 @@ def test_a_bad_run_is_named(tmp_path, text, said):
     outcome = run(tmp_path, "old", command=JUDGE)
     assert outcome.code == 4
     assert said in outcome.output
+
+
+def test_strict_reaches_a_carried_warning_and_an_old_pass_does_not_become_latest(tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/test_site.py").write_text(OWN)
+    waiver = {"cause": "job-failed", "reason": "known", "expires": "2999-01-01"}
+    old = run(tmp_path, "fabric.allocatable", "site", config={"device": "cpu", "waivers": [waiver]}).folder
+    strict = run(tmp_path, old, "--strict", command=JUDGE)
+    assert (strict.code, strict.statuses["site.it"]) == (1, "fail")
+    newer = run(tmp_path, "site", config={"device": "cpu"}).folder
+    again = run(tmp_path, old, command=JUDGE)
+    assert (again.code, again.folder, again.run["verdict"]) == (0, newer, "fail")

@@ -19,3 +19,6 @@ shapes:
     pattern: '-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s+[A-Za-z0-9+/=]{16,})*(?:\s+[A-Za-z0-9+/=]*\s*-----END [A-Z ]*PRIVATE KEY-----)?'
   - cue: [token, secret, passw, _key, -key, apikey]
     pattern: '(?P<keep>(?:TOKEN|SECRET|_KEY|(?i:passw(?:or)?d|(?:api|access|secret)[_-]?key|(?:access|auth|session|hf|hub|api|-)[_-]?token))(?:["'']?(?:=|: ) ?["'']|=|: (?=\S*[0-9])))(?!\[redacted\])[^\s"''\\,;&]{6,}'
+  # A whole variable, as `env`, a shell or a credentials file prints it: its value may hold any punctuation.
+  - cue: [token, secret, pass, _key, credential, webhook]
+    pattern: '(?P<keep>(?:TOKEN|SECRET|_KEY|PASSW(?:OR)?D|PASSPHRASE|_PASS|CREDENTIALS?|WEBHOOK(?:_URL)?)=|(?i:secret_access_key|session_token|password) += +)(?!(?:/[\w.-]+){2,}(?!\S))(?:"[^"\n]{6,}"|''[^''\n]{6,}''|[^\s"''\\]{6,})'

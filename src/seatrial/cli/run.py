@@ -18,7 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    return run_pytest([*as_pytest_arguments(args), *args.passed_on], args.suites)
+    from ..selection import suites_folder
+
+    paths = [_locate(suite) for suite in args.suites]
+    # Naming one's own checks, as a retest of them must, does not drop the shipped ones that failed.
+    if args.seatrial_only_failed and not any(path.startswith(str(suites_folder())) for path in paths):
+        paths.append(str(suites_folder()))
+    return run_pytest([*as_pytest_arguments(args), *args.passed_on], paths)
 
 
 def run_pytest(arguments: list[str], suites: list[str]) -> int:

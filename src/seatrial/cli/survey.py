@@ -16,12 +16,14 @@ from ..selection import resolve_config
 from ..store import new_run_id
 from ..trial import Trial
 from ..waiting import Waiter
+from ..waivers import require_known_causes
 
 
 @contextmanager
 def survey(args: argparse.Namespace, activity: str) -> Iterator[Trial]:
     """A trial that keeps no evidence. Its inventory has been read, so the config's `cluster` has been enforced."""
     config, now, progress = resolve_config(args), datetime.now(timezone.utc), Progress(sys.stderr)
+    require_known_causes(config.waivers)
     run = Run(run_id=new_run_id(now), target=config.target, level=config.level, started=now)
     with tempfile.TemporaryDirectory() as folder:
         trial = Trial(config, run, Recorder(Path(folder)), Waiter(progress.show))

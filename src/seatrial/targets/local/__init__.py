@@ -5,23 +5,26 @@ import socket
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 from ...catalog import finding
 from ...config import Config
 from ...errors import FindingsError
 from ...inventory import Inventory, Node
-from ...results import Finding
+from ...results import Finding, Severity
 from ...waiting import Waiter
 from ...worker.package import payload_path
-from ..base import Channel, Profile, Seat, Target
+from ..base import Channel, Plan, Profile, Seat, Target
 from ..process import ProcessChannel
 from .devices import DriverError, count_fabric_devices, find_gpus
 from .gpu import Gpu
 
 DEFAULT_NODES = 2
 END_SECONDS = 30
+ML_STACK = ("torch", "ray", "transformers", "peft", "trl")
 MAX_SCRATCH_PARENT = 12  # Ray's socket paths below it must fit in 103 bytes
 NAMESPACE = [sys.executable, "-I", str(Path(__file__).with_name("namespace.py"))]
 
@@ -56,6 +59,14 @@ class LocalTarget(Target):
             one_machine=True,
             notes=notes,
         )
+
+    def plan(self, nodes: Sequence[str]) -> Plan:
+        plan = super().plan(nodes)
+        if not nodes or self.config.python or not (missing := [name for name in ML_STACK if not find_spec(name)]):
+            return plan
+        message, action = f"This Python lacks {', '.join(missing)}.", "Install seatrial with its extra `local`."
+        severity: Severity = "unknown" if "torch" in missing else "warn"  # the lower layers need only torch
+        return replace(plan, problems=[finding("package-missing", message, action=action, severity=severity)])
 
     def hold(self, nodes: Sequence[str], profile: Profile) -> Mapping[str, Seat | Finding]:
         holder = self._holder or self._start_holder()
