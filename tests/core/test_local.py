@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 from support.runs import SEATRIAL, finish, run, start, wait_for
 
-from seatrial.payloads.worker import descendants, living
-
 from seatrial.config import Config
+from seatrial.payloads.worker import descendants, living
 from seatrial.targets import local
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

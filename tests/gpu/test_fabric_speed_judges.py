@@ -9,7 +9,7 @@ from seatrial.baseline import Baseline
 from seatrial.catalog import finding
 from seatrial.catalog.floors import Hardware
 from seatrial.catalog.gpus import Floor, gpu_model
-from seatrial.collectives.search import Rules, Search, rate_of
+from seatrial.collectives.search import Rules, Search, accepted_rate, rate_of
 from seatrial.collectives.sweep import Sweep, bus_bandwidth
 from seatrial.config import Config
 from seatrial.evidence import Output, RankedJob
@@ -252,3 +252,22 @@ def test_bandwidth_covers_each_node_each_pair_and_all():
 def test_bandwidth_repeats_a_slow_node_and_goes_on_without_it(busbw, repeats):
     waves = swept("abcde", lambda group: sweep(group, busbw if "b" in group else 437))
     assert waves == ["a b c d e", *repeats, "ac de", "acde"]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_fabric_that_is_slower_across_switches_warns_and_holds_against_itself(labelled):
+    leaf = dict(zip("abcdefghijklmn", "00000111112222", strict=True))
+
+    def make(pair, _=0):
+        return sweep(pair, 437 if leaf[pair[0]] == leaf[pair[1]] else 300)
+
+    first = links(leaf, make, FLOOR, leaf if labelled else None)
+    floor = Floor(value=0.8 * accepted_rate(Baseline(run_id="r", metrics=first.metrics), {}), source="r")
+    for judged in (first, links(leaf, make, floor, leaf if labelled else None)):
+        assert [one[:3] for one in found(judged)] == [("uplink-slow", "warn", "")]
+
+    pairs = ["ab", "cd", "ef", "gh", "ij", "kl", "mn"]
+    baseline = Baseline(run_id="r", metrics=bandwidth(*map(make, pairs)).metrics)
+    assert {one.severity for one in bandwidth(*map(make, pairs), baseline=baseline).findings} == {"warn"}
+    slowed = bandwidth(*(sweep(pair, 300) for pair in pairs), baseline=baseline)
+    assert [one.severity for one in slowed.findings] == ["fail"]

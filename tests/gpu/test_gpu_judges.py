@@ -5,6 +5,7 @@ import json
 import pytest
 
 from seatrial.baseline import Baseline
+from seatrial.catalog import finding
 from seatrial.evidence import Job, Output
 from seatrial.expectations import Expectation
 from seatrial.gpu.survey import Survey, Work, hosts_of
@@ -15,6 +16,7 @@ from seatrial.judges.gpu_speed import judge_gpu_speed
 from seatrial.results import status_of
 
 GIB = 2**30
+GONE = finding("node-unreachable", "Gone.", involved=["b"])
 XID_79 = "[8.100000] NVRM: Xid (PCI:0000:53:00): 79, pid='<unknown>', name=<unknown>, GPU has fallen off the bus."
 
 
@@ -327,3 +329,59 @@ def dcgm(*results, title="DCGM Diagnostic", **more):
 def test_dcgm(text, code, status):
     job = Job(outputs=[output("a", dcgm=[{"installed": True, "exit_code": code, "output": text}])])
     assert status_of(judge_dcgm(job, hosts_of(Fleet("a").survey.before)).findings) == status
+
+
+@pytest.mark.parametrize(("skipped", "status"), [([], "pass"), ([1], "unknown"), ([0, 1], "unknown"), (None, "pass")])
+def test_dcgm_must_test_the_hardware_of_each_gpu_unless_it_lists_no_such_test(skipped, status):
+    def category(name, skip):
+        results = [{"entity_id": gpu, "status": "Skip" if gpu in skip else "Pass"} for gpu in (0, 1)]
+        return {"category": name, "tests": [{"name": name, "results": results}]}
+
+    categories = [category("Deployment", []), *([] if skipped is None else [category("Hardware", skipped)])]
+    text = json.dumps({"DCGM Diagnostic": {"test_categories": categories}})
+    job = Job(outputs=[output("a", dcgm=[{"installed": True, "exit_code": 0, "output": text}])])
+    assert status_of(judge_dcgm(job, hosts_of(Fleet("a").survey.before)).findings) == status
+
+
+@pytest.mark.parametrize(
+    ("plant", "expected"),
+    [
+        (lambda again: again.probe().find("load")[0].update(wrong=3), ("gpu-wrong-result", "fail", "b")),
+        (
+            lambda again: again.survey.work.transfers.outputs[0].events[0].update(wrong=9),
+            ("data-corruption", "fail", "b"),
+        ),
+        (lambda again: vars(again.probe()).update(exit_code=None, timed_out=True), ("gpu-probe-failed", "fail", "b")),
+        (lambda again: vars(again.probe()).update(exit_code=None, lost=GONE), ("node-unreachable", "unknown")),
+    ],
+)
+def test_what_goes_wrong_in_a_repeat_counts_and_one_slow_reading_does_not(fleet, plant, expected):
+    fleet.probe().find("speed")[0]["matrix"] = 600
+    plant(again := Fleet("b"))
+    assert found(fleet.speed(again.survey.work)) == [expected]
+
+
+@pytest.mark.parametrize("rates", [[250] * 10, [660] + [250] * 9, [660] * 4 + [100] * 3 + [660] * 3])
+def test_burn_in_names_a_gpu_that_sags_early_or_midway(rates):
+    fleet = Fleet(windows=10)
+    for load, rate in zip(fleet.probe().find("load"), rates, strict=True):
+        load["sustained"] = rate
+    assert found(judge_burn_in(fleet.survey, fleet.nodes, fleet.expected)) == [("gpu-slow", "fail", "b")]
+
+
+@pytest.mark.parametrize("judge", ["health", "corruption", "speed"])
+@pytest.mark.parametrize("error", ["no kernel image is available for execution on the device", "unheard of"])
+def test_an_image_that_fails_on_one_kind_of_node_blames_none(fleet, judge, error):
+    for node in "bc":
+        fleet.expected[node].kind = "newer"
+    for probe in fleet.survey.work.probes.on("bc").outputs:
+        probe.exit_code, probe.log = 1, f"RuntimeError: CUDA error: {error}\n"
+    fleet.survey.work.transfers.outputs[1:] = []
+    cause = "gpu-not-supported" if "kernel" in error else "unrecognised-error"
+    assert set(found(getattr(fleet, judge)())) == {(cause, "fail")}
+
+
+def test_in_a_fleet_that_hovers_at_its_floor_only_a_straggler_is_blamed(fleet):
+    for (_, event), rate in zip(fleet.survey.work.probes.find("speed"), (505, 517, 500, 300, 510, 508), strict=True):
+        event["matrix"] = rate
+    assert found(fleet.speed(floors={"matrix": 516})) == [("gpu-slow", "fail"), ("gpu-slow", "fail", "b")]

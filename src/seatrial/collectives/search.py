@@ -19,6 +19,7 @@ PAIR_SECONDS = 45
 # Once pairs are known to finish, a hung one is given this many times the slowest one's time.
 PATIENCE, LEAST_SECONDS = 4, 20
 FIGURE = "pair_busbw"
+CROSSING_FIGURE = "crossing_busbw"  # only where a fabric is slower between its switches
 
 
 class Search(BaseModel):
@@ -58,11 +59,16 @@ def rules_of(trial: Trial, nodes: Sequence[str], baseline: Baseline | None) -> R
     tolerance = config.tolerance or (settings_of(hardware)["pair_tolerance"] if cluster else 1.0)
     like = {"hardware": hardware.describe(trial.expected[nodes[0]].kind), "bytes": str(size)}
     floors = [configured(config.floor) or published_floor(hardware, "all_reduce", size)]
-    if baseline and tolerance < 1 and (accepted := baseline_value(baseline, FIGURE, like)):
+    if baseline and tolerance < 1 and (accepted := accepted_rate(baseline, like)):
         keep = 1 - max(tolerance, settings_of(hardware)["tolerance"])
         floors.append(Floor(value=keep * accepted, source=f"{keep:.0%} of run {baseline.run_id}"))
     floor = max(filter(None, floors), key=lambda floor: floor.value, default=None)
     return Rules(floor, tolerance, {node: trial.inventory.node(node).switch for node in nodes}, like, cluster)
+
+
+def accepted_rate(baseline: Baseline, like: dict[str, str]) -> float | None:
+    """One floor holds for every pair, so it follows the slower kind."""
+    return baseline_value(baseline, CROSSING_FIGURE, like) or baseline_value(baseline, FIGURE, like)
 
 
 def rate_of(sweep: Sweep) -> float | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from ..catalog import finding
 from ..evidence import Job, Output
 from ..gpu.survey import Host
-from ..parsers.dcgm import parse_dcgm
+from ..parsers.dcgm import DcgmResult, parse_dcgm
 from ..results import Finding, Judgement
+from ..words import names
 from .common import merge_alike
 from .jobs import failures
 
@@ -44,3 +45,14 @@ def _findings(output: Output, host: Host) -> Iterator[Finding]:
             yield unproven(f"dcgmi exited with {event['exit_code']}, though no test failed.")
         elif not any(one.status == "pass" for one in results):
             yield unproven("DCGM skipped every test.")
+        elif skipped := _skipped([one for one in results if one.on_hardware]):
+            yield unproven(f"DCGM skipped every hardware test of GPU(s) {names(skipped)}.")
+
+
+def _skipped(results: Sequence[DcgmResult]) -> list[str]:
+    """Level 1 lists no hardware test, so it skips none."""
+    ran: dict[str, bool] = {}
+    for one in [one for one in results if one.gpu] or results:
+        for gpu in (one.gpu or "all").split(","):
+            ran[gpu] = ran.get(gpu, False) or one.status in ("pass", "warn")
+    return [gpu for gpu, tested in ran.items() if not tested]

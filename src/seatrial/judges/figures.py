@@ -55,9 +55,13 @@ def best_of(figures: Iterable[Figure]) -> list[Figure]:
 
 def baseline_value(baseline: Baseline | None, name: str, like: Mapping[str, str]) -> float | None:
     """The middle of the baseline's like figures. Nodes come and go, so their names do not matter."""
-    metrics = baseline.metrics if baseline else []
-    values = [one.value for one in metrics if one.name == name and like.items() <= one.labels.items()]
+    values = _accepted(baseline, name, like)
     return statistics.median(values) if values else None
+
+
+def _accepted(baseline: Baseline | None, name: str, like: Mapping[str, str]) -> list[float]:
+    metrics = baseline.metrics if baseline else []
+    return [one.value for one in metrics if one.name == name and like.items() <= one.labels.items()]
 
 
 def slow_figures(figures: Sequence[Figure], baseline: Baseline | None) -> list[Figure]:
@@ -69,13 +73,14 @@ def judge_figures(figures: Sequence[Figure], baseline: Baseline | None, cause: s
     findings, notes, unreferenced = [], [], []
     for alike in _kinds(figures):
         first, short = alike[0], _shortfalls(alike, baseline)
-        # Where all are slow, the fault is in what they share.
-        if len(short) == len(alike) and len({one.nodes for one in alike}) > 1:
-            fastest, limit = max(short, key=lambda pair: (pair[1].fails, pair[0].value))
-            message = f"All {len(alike)} readings of the {_sentence(fastest, limit, 'are at about')}"
-            findings.append(_finding(cause, message, alike, limit, blames=False))
-        else:
-            for one, limit in short:
+        if common := _with_the_fleet(alike, short):
+            fastest, limit = max(common, key=lambda pair: (pair[1].fails, pair[0].value))
+            share = f"All {len(alike)}" if len(common) == len(alike) else f"{len(common)} of {len(alike)}"
+            message = f"{share} readings of the {_sentence(fastest, limit, 'are at about')}"
+            findings.append(_finding(cause, message, [one for one, _ in common], limit, blames=False))
+        told = {id(one) for one, _ in common}
+        for one, limit in short:
+            if id(one) not in told:
                 subject = "The" if one.gpu is None else f"GPU {one.gpu}'s"
                 findings.append(_finding(cause, f"{subject} {_sentence(one, limit)}", [one], limit, not one.shared))
         accepted = baseline_value(baseline, first.name, first.like)
@@ -110,6 +115,9 @@ def _shortfalls(alike: Sequence[Figure], baseline: Baseline | None) -> list[tupl
     # fabric.links decides about pairs, since it can change their partners.
     shared = [Limit(keep * fleet, f"{keep:.0%} of the {fleet:.4g} that its like reach", fails=not first.shared)]
     if baseline and (accepted := baseline_value(baseline, first.name, first.like)):
+        if first.shared and statistics.median(one.value for one in alike) >= keep * accepted:
+            # The fleet has kept its speed, and pairs that cross switches may have been slower then too.
+            accepted = min(_accepted(baseline, first.name, first.like))
         shared.append(Limit(keep * accepted, f"{keep:.0%} of the {accepted:.4g} of run {baseline.run_id}", fails=True))
     short = []
     for one in alike:
@@ -120,6 +128,15 @@ def _shortfalls(alike: Sequence[Figure], baseline: Baseline | None) -> list[tupl
         if missed := [limit for limit in own + shared if one.value < limit.value]:
             short.append((one, max(missed, key=lambda limit: limit.fails)))
     return short
+
+
+def _with_the_fleet(alike: Sequence[Figure], short: Sequence[tuple[Figure, Limit]]) -> list[tuple[Figure, Limit]]:
+    """Where the fleet itself is under a limit, the fault is in what it shares: only stragglers stand apart."""
+    if len({one.nodes for one in alike}) < 2:
+        return []
+    middle = statistics.median(one.value for one in alike)
+    usual = (1 - alike[0].tolerance) * _upper_quartile(alike)
+    return [(one, limit) for one, limit in short if middle < limit.value and one.value >= usual]
 
 
 def _sentence(figure: Figure, limit: Limit, verb: str = "is") -> str:

@@ -8,6 +8,7 @@ from ..catalog.gpus import gpu_model
 from ..evidence import Event, RankedJob
 from ..kuberay.model import HEAD
 from ..results import Fabric, Finding, Judgement, Metric
+from ..words import names
 from .jobs import about, failures, misplaced, missing_steps, steps_by_rank
 from .provider import nccl_transport
 
@@ -61,6 +62,10 @@ def judge_fsdp(job: TrainingJob, fabric: Fabric) -> Judgement:
         findings += nccl_transport(job.split([job.ranks], job.device)[0], fabric, every_rank_crosses=False)
     if not all(map(math.isfinite, losses)):
         message = f"The losses were {', '.join(f'{loss:.3g}' for loss in losses)}."
+        return Judgement(findings=[_without_head(about(job, "loss-not-finite", message)), *findings])
+    # No loss is computed after the last update.
+    if broken := [str(event["rank"]) for _, event in job.find("end") if not math.isfinite(event["checksum"])]:
+        message = f"The final weights of rank(s) {names(broken)} are not finite."
         return Judgement(findings=[_without_head(about(job, "loss-not-finite", message)), *findings])
     findings += _sharding(job) if job.strategy == "fsdp" else _replicas(job)
     if not losses[-1] < losses[0] * (1 - MIN_FALL):

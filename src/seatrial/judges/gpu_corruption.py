@@ -10,8 +10,10 @@ from ..expectations import Expectation
 from ..gpu.survey import Host, Probe, Survey, hosts_of, probes_of
 from ..results import Finding, Judgement, Metric
 from .common import merge_alike
+from .figures import judge_figures
 from .gpu_health import judge_gpu_health
-from .gpu_probes import unfinished, untested
+from .gpu_probes import kinds_that_copy, unfinished, untested, wrong_copies, wrong_products
+from .gpu_speed import gpu_figure
 
 LEAST_COVERAGE = 0.9  # of the free memory
 LEAST_FREE = 0.8  # of all memory
@@ -32,13 +34,13 @@ def judge_gpu_corruption(survey: Survey, nodes: Sequence[str], expected: Mapping
         findings += _memory(probe)
         labels, gib = {"gpu": str(probe.index)}, min(test["tested"] for test in tests) / 2**30
         metrics.append(Metric(name="gpu_memory_tested", value=gib, unit="GiB", node=probe.host.nodes[0], labels=labels))
-        if len(set(sums)) > 1 or any(load["wrong"] for load in probe.output.find("load")):
-            findings.append(probe.find("gpu-wrong-result", "gave different results for one computation."))
+        if wrong := wrong_products(probe):
+            findings += wrong
         else:
             state = probe.state
             stacks.setdefault((probe.identity["stack"], state.driver if state else None), []).append((probe, sums[0]))
     findings += [found for alike in stacks.values() for found in _odd_ones(alike)]
-    findings += _copies(survey.work.transfers, hosts)
+    findings += _copies(survey.work.transfers, hosts, expected)
     lone = [stack for (stack, _), alike in stacks.items() if len(alike) == 1]
     notes = [
         f"No other GPU is like this one, so its checksum was compared only with its own: {stack}." for stack in lone
@@ -48,26 +50,30 @@ def judge_gpu_corruption(survey: Survey, nodes: Sequence[str], expected: Mapping
 
 def judge_burn_in(survey: Survey, nodes: Sequence[str], expected: Mapping[str, Expectation]) -> Judgement:
     health = judge_gpu_health(survey, nodes, expected, only_new=True)
-    whole = health + judge_gpu_corruption(survey, nodes, expected) + _drift(survey, nodes)
+    whole = health + judge_gpu_corruption(survey, nodes, expected) + _pace(survey, nodes, expected)
     return Judgement(findings=merge_alike(whole.findings), metrics=whole.metrics)
 
 
-def _drift(survey: Survey, nodes: Sequence[str]) -> Judgement:
-    """The end of a burn-in against its beginning. The first window is left out, since a cold GPU is faster."""
-    judgement = Judgement()
+def _pace(survey: Survey, nodes: Sequence[str], expected: Mapping[str, Expectation]) -> Judgement:
+    """The end of a burn-in against its beginning, and its slowest stretch against that of like GPUs."""
+    judgement, stretches = Judgement(), []
     for probe in probes_of(survey.work, hosts_of(survey.before, set(nodes))):
         rates, node = [load["sustained"] for load in probe.output.find("load")], probe.host.nodes[0]
         if probe.finished and len(rates) < 7:
             judgement.findings.append(finding("no-evidence", "The burn-in reported too few rates.", involved=[node]))
         elif probe.finished:
+            # The first window is left out, since a cold GPU is faster.
             early, late = statistics.median(rates[1:4]), statistics.median(rates[-3:])
             if late < (1 - MOST_DRIFT) * early:
                 judgement.findings.append(probe.find("gpu-drift", f"fell from {early:.4g} to {late:.4g} TFLOP/s."))
+            else:
+                slowest = min(statistics.median(rates[at : at + 3]) for at in range(1, len(rates) - 2))
+                stretches.append(gpu_figure(probe, "sustained", slowest, probe.output, expected))
             labels, drift = {"gpu": str(probe.index)}, 100 * (1 - late / early)
             judgement.metrics.append(
                 Metric(name="gpu_drift", value=drift, unit="%", node=node, labels=labels, better="lower")
             )
-    return judgement
+    return judgement + judge_figures(stretches, None, "gpu-slow", cluster=False)
 
 
 def _memory(probe: Probe) -> Iterator[Finding]:
@@ -83,16 +89,13 @@ def _memory(probe: Probe) -> Iterator[Finding]:
         yield probe.find("gpu-memory-held", f"had only {free:.1f} of {total:.1f} GiB free.", fails=False)
 
 
-def _copies(transfers: Job, hosts: Sequence[Host]) -> Iterator[Finding]:
-    by_node = {host.nodes[0]: host for host in hosts}
+def _copies(transfers: Job, hosts: Sequence[Host], expected: Mapping[str, Expectation]) -> Iterator[Finding]:
+    by_node, working = {host.nodes[0]: host for host in hosts}, kinds_that_copy(transfers, expected)
     for output in transfers.on(by_node).outputs:
-        host, events = by_node[output.node], output.find("transfers")
-        if not (output.ok and events):
-            yield from unfinished(output, host, "the GPUs' copies", any(one.ok for one in transfers.outputs))
-        for event in events:
-            if event["wrong"]:
-                message = f"{event['wrong']} words changed in copies from GPU {event['index']}."
-                yield finding("data-corruption", message, nodes=host.nodes, evidence=[output.events_path])
+        host = by_node[output.node]
+        if not (output.ok and output.find("transfers")):
+            yield from unfinished(output, host, "the GPUs' copies", expected[output.node].kind in working)
+        yield from wrong_copies(output, host)
 
 
 def _odd_ones(alike: Sequence[tuple[Probe, str]]) -> Iterator[Finding]:

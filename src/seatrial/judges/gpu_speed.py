@@ -13,7 +13,7 @@ from ..gpu.survey import Host, Probe, Work, probes_of
 from ..results import Finding, Judgement
 from .common import merge_alike
 from .figures import Figure, best_of, judge_figures
-from .gpu_probes import unfinished, untested
+from .gpu_probes import kinds_that_copy, unfinished, untested, wrong_copies, wrong_products
 
 
 def gpu_figures(
@@ -24,25 +24,32 @@ def gpu_figures(
     for work in works:
         transfers = {output.node: output for output in work.transfers.outputs}
         for probe in filter(lambda probe: probe.finished, probes_of(work, hosts)):
-            name, state, node = probe.identity["model"], probe.state, probe.host.nodes[0]
-            for figure, value, output in _readings(probe, transfers.get(node)):
-                entry = table("floors")["gpu_figures"][figure]
-                known = gpu_floor(figure, gpu_model(name), state.pcie_max_gb_s if state else None)
-                figures.append(
-                    Figure(
-                        name=f"gpu_{figure}",
-                        title=entry["title"],
-                        value=value,
-                        unit=entry["unit"],
-                        nodes=tuple(probe.host.nodes),
-                        like={"hardware": name, "kind": expected[node].kind},
-                        tolerance=entry["tolerance"],
-                        floor=configured(floors.get(figure)) or known,
-                        gpu=probe.index,
-                        evidence=output.events_path,
-                    )
-                )
+            for figure, value, output in _readings(probe, transfers.get(probe.host.nodes[0])):
+                figures.append(gpu_figure(probe, figure, value, output, expected, floors.get(figure)))
     return best_of(figures)
+
+
+def gpu_figure(
+    probe: Probe,
+    figure: GpuFigure,
+    value: float,
+    output: Output,
+    expected: Mapping[str, Expectation],
+    floor: float | None = None,
+) -> Figure:
+    model, state, entry = probe.identity["model"], probe.state, table("floors")["gpu_figures"][figure]
+    return Figure(
+        name=f"gpu_{figure}",
+        title=entry["title"],
+        value=value,
+        unit=entry["unit"],
+        nodes=tuple(probe.host.nodes),
+        like={"hardware": model, "kind": expected[probe.host.nodes[0]].kind},
+        tolerance=entry["tolerance"],
+        floor=configured(floor) or gpu_floor(figure, gpu_model(model), state.pcie_max_gb_s if state else None),
+        gpu=probe.index,
+        evidence=output.events_path,
+    )
 
 
 def judge_gpu_speed(
@@ -55,22 +62,37 @@ def judge_gpu_speed(
     cluster: bool,
 ) -> Judgement:
     figures = gpu_figures(works, hosts, expected, floors)
-    findings = untested(hosts, probes_of(works[0], hosts), expected)
-    for work in works:
-        findings += missing_readings(work, hosts)
-    measured = Judgement(findings=merge_alike(findings), metrics=[figure.metric() for figure in figures])
-    return measured + judge_figures(figures, baseline, "gpu-slow", cluster=cluster)
+    findings = untested(hosts, probes_of(works[0], hosts), expected) + missing_readings(works[0], hosts, expected)
+    in_repeats = [found for work in works[1:] for found in _faults_of_repeat(work, hosts, expected)]
+    # Without a sound repeat, one slow reading proves nothing.
+    unrepeated = {node for found in in_repeats for node in (*found.nodes, *found.involved)}
+    judged = [figure for figure in figures if unrepeated.isdisjoint(figure.nodes)]
+    measured = Judgement(findings=merge_alike(findings + in_repeats), metrics=[figure.metric() for figure in figures])
+    return measured + judge_figures(judged, baseline, "gpu-slow", cluster=cluster)
 
 
-def missing_readings(work: Work, hosts: Sequence[Host]) -> list[Finding]:
+def _faults_of_repeat(work: Work, hosts: Sequence[Host], expected: Mapping[str, Expectation]) -> Iterator[Finding]:
+    """No other check sees a repeat. Its test has worked before, so a crash is not the image's."""
+    for probe in probes_of(work, hosts):
+        if not probe.finished:
+            yield from unfinished(probe.output, probe.host, f"GPU {probe.index}", others_work=True)
+        yield from wrong_products(probe)
+    for host in hosts:
+        for output in work.transfers.on(host.nodes[:1]).outputs:
+            yield from wrong_copies(output, host)
+    yield from missing_readings(work, hosts, expected)
+
+
+def missing_readings(work: Work, hosts: Sequence[Host], expected: Mapping[str, Expectation]) -> list[Finding]:
     transfers, probes = {output.node: output for output in work.transfers.outputs}, probes_of(work, hosts)
-    others_work, findings = any(output.ok for output in transfers.values()), []
+    working, findings = kinds_that_copy(work.transfers, expected), []
     broken = {probe.host.nodes[0] for probe in probes if not probe.finished}
     for probe in probes:
         if probe.host.nodes[0] not in broken:
             output = transfers.get(probe.host.nodes[0])
             read = {figure for figure, _, _ in _readings(probe, output)}
             if not read >= {"matrix", "memory", "sustained", "to_host", "to_device"} or not (output and output.ok):
+                others_work = expected[probe.host.nodes[0]].kind in working
                 findings += unfinished(output or probe.output, probe.host, "the GPUs' speed and copies", others_work)
     return findings
 

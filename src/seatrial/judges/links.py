@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..catalog import finding
 from ..catalog.floors import derived_floor
-from ..collectives.search import FIGURE, Rules, Search, rate_of
+from ..collectives.search import CROSSING_FIGURE, FIGURE, Rules, Search, rate_of
 from ..collectives.sweep import Sweep
 from ..locate import Result
 from ..results import Finding, Judgement, Metric
@@ -30,6 +30,8 @@ def judge_links(search: Search, rules: Rules) -> Judgement:
         Metric(name=FIGURE, value=value, unit="GB/s", node=node, labels=rules.like, better="higher")
         for node, value in best.items()
     ]
+    if across := result.lower_level or _best_across(result, rules, result.unresolved_switches):
+        metrics.append(Metric(name=CROSSING_FIGURE, value=across, unit="GB/s", labels=rules.like, better="higher"))
     metrics.append(Metric(name="rounds", value=result.rounds, unit="", labels={"group": search.nodes[0]}))
     rows = [
         {"round": one.round, "first": one.pair[0], "second": one.pair[1], "busbw": one.value, "good": good}
@@ -84,16 +86,19 @@ def _uplinks(result: Result, rules: Rules) -> Iterator[Finding]:
     def behind(switches: Sequence[str]) -> list[str]:
         return [node for node, switch in rules.switches.items() if switch in switches]
 
-    def best_across(switches: Sequence[str]) -> float:
-        crossing = ((one, {rules.switches[node] for node in one.pair}) for one in result.readings)
-        return max((one.value or 0 for one, ends in crossing if len(ends) > 1 and ends & set(switches)), default=0)
-
     fleet = f"where the fleet has {result.reference or 0:.4g}"
+    if result.lower_level:
+        message = f"Many pairs of good nodes reach only {result.lower_level:.4g} GB/s, {fleet}, as if across switches."
+        action = "Give the scheduler the nodes' topology, so that a slow node or uplink can be told from the design."
+        yield finding(
+            "uplink-slow", message, involved=result.cleared, confidence="suspected", severity="warn", action=action
+        )
     for switch in result.bad_switches:
-        message = f"Pairs that leave switch {switch} reach at most {best_across([switch]):.4g} GB/s, {fleet}."
+        best = _best_across(result, rules, [switch])
+        message = f"Pairs that leave switch {switch} reach at most {best:.4g} GB/s, {fleet}."
         yield finding("uplink-slow", message, involved=behind([switch]))
     if switches := result.unresolved_switches:
-        best = best_across(switches)
+        best = _best_across(result, rules, switches)
         message = f"Pairs between switches {', '.join(switches[:8])} reach at most {best:.4g} GB/s, {fleet}."
         # A fabric may be built with less bandwidth between its switches.
         yield finding(
@@ -103,6 +108,11 @@ def _uplinks(result: Result, rules: Rules) -> Iterator[Finding]:
             confidence="suspected",
             severity="warn" if best > (rules.least or 0) else "fail",
         )
+
+
+def _best_across(result: Result, rules: Rules, switches: Sequence[str]) -> float:
+    crossing = ((one, {rules.switches[node] for node in one.pair}) for one in result.readings)
+    return max((one.value or 0 for one, ends in crossing if len(ends) > 1 and ends & set(switches)), default=0)
 
 
 def _passing_faults(result: Result, by_node: dict[str, list[Sweep]]) -> Iterator[Finding]:

@@ -17,6 +17,8 @@ ASSUMED_BLIPS, ASSUMED_READINGS = 0.01, 30
 # The chance, for the whole fleet, that stray readings alone would explain a verdict.
 BLAME_RISK, INTERMITTENT_RISK = 0.01, 0.001
 ENOUGH_STRIKES = 3
+# Of the readings between cleared nodes, so many at one slower rate are no strays.
+LEVEL_SHARE = 0.15
 
 
 @dataclass
@@ -41,7 +43,11 @@ def classify(
     best = _best(readings)
     reference = _reference(best, tolerance)
     threshold = max(floor or 0.0, (1 - tolerance) * (reference or 0.0))
-    cleared = {node for node in nodes if best.get(node, 0.0) >= threshold and best.get(node)}
+    cleared = {node for node in nodes if 0 < best.get(node, 0.0) >= threshold}
+    unlabelled = [one for one in readings if len(sizes) < 2 and cleared.issuperset(one.pair)]
+    if lower_level := _lower_level(unlabelled, threshold, floor, tolerance):
+        threshold = max(floor or 0.0, (1 - tolerance) * lower_level)
+        cleared = {node for node in nodes if 0 < best.get(node, 0.0) >= threshold}
 
     def crosses(reading: Reading) -> bool:
         first, second = map(switch.get, reading.pair)
@@ -96,6 +102,7 @@ def classify(
         bad_switches=bad_switches,
         unresolved_switches=unresolved_switches,
         reference=reference,
+        lower_level=lower_level,
         threshold=threshold,
         settled=not (unresolved or untried or unsure),
         readings=list(readings),
@@ -116,6 +123,18 @@ def _reference(best: Mapping[str, float], tolerance: float) -> float | None:
         return None
     upper = values[len(values) * 3 // 4]
     return statistics.median(value for value in values if value >= (1 - tolerance) * upper)
+
+
+def _lower_level(readings: Sequence[Reading], threshold: float, floor: float | None, tolerance: float) -> float | None:
+    """A slower rate that good nodes often read together, as they do across switches that nobody named."""
+    slow = [(one.pair, one.value) for one in readings if one.value and (floor or 0.0) <= one.value < threshold]
+    if not slow:
+        return None
+    level = statistics.median_high(value for _, value in slow)
+    pairs = {frozenset(pair) for pair, value in slow if abs(value - level) <= tolerance * level}
+    most_of_one_node = max(Counter(node for pair in pairs for node in pair).values())
+    often = len(pairs) >= max(ENOUGH_STRIKES, LEVEL_SHARE * len(readings))
+    return level if often and len(pairs) - most_of_one_node >= 2 else None
 
 
 def _tally(

@@ -34,8 +34,10 @@ class Result:
     settled: bool = True
     """Whether another round has nothing to add."""
     readings: list[Reading] = field(default_factory=list, repr=False)
+    lower_level: float | None = None
+    """With no switches named: a slower rate that many good pairs read, which the threshold then allows for."""
 
     @property
     def healthy(self) -> bool:
         doubts = (self.bad_nodes, self.unresolved, self.intermittent, self.bad_switches, self.unresolved_switches)
-        return bool(self.cleared) and not any(doubts)
+        return bool(self.cleared) and not any(doubts) and self.lower_level is None

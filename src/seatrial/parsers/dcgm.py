@@ -13,6 +13,7 @@ class DcgmResult:
     status: str  # one of STATUSES
     gpu: str | None
     warnings: str
+    on_hardware: bool  # the category Deployment only looks at the software
 
 
 def parse_dcgm(text: str) -> list[DcgmResult]:
@@ -23,7 +24,7 @@ def parse_dcgm(text: str) -> list[DcgmResult]:
         if error := body.get("runtime_error") or report.get("runtime_error"):
             raise ValueError(error)
         return [
-            _result(test["name"], result)
+            _result(test["name"], result, category.get("category") != "Deployment")
             for category in body["test_categories"]
             for test in category["tests"]
             for result in [*(test.get("results") or []), *filter(None, [test.get("test_summary")])]
@@ -32,7 +33,7 @@ def parse_dcgm(text: str) -> list[DcgmResult]:
         raise ValueError(f"{type(error).__name__}: {error}") from error
 
 
-def _result(test: str, result: dict[str, Any]) -> DcgmResult:
+def _result(test: str, result: dict[str, Any], on_hardware: bool) -> DcgmResult:
     if (status := result["status"].lower()) not in STATUSES:
         raise ValueError(f"{test} has the status {result['status']}")
     gpu = next((str(result[key]) for key in ("entity_id", "gpu_id", "gpu_ids") if key in result), None)
@@ -42,4 +43,4 @@ def _result(test: str, result: dict[str, Any]) -> DcgmResult:
         if isinstance(warnings, list)
         else [warnings]
     )
-    return DcgmResult(test, status, gpu, " ".join(texts))
+    return DcgmResult(test, status, gpu, " ".join(texts), on_hardware)

@@ -107,6 +107,14 @@ cuda-driver-mismatch:
     - '(?:(?P<host>[\w.-]+): Test CUDA failure \S+ .)?CUDA driver version is insufficient for CUDA runtime'
     - 'RuntimeError: The NVIDIA driver on your system is too old'
     - 'NVRM: API mismatch|Driver/library version mismatch|system has unsupported display driver / cuda driver combination'
+gpu-not-supported:
+  summary: The image's torch, or one of its libraries, has no code for this model of GPU.
+  action: Use an image that was built for this GPU's architecture. The node is not at fault.
+  order: 22
+  blames: nobody
+  signatures:
+    - 'no kernel image is available for execution on the device'
+    - 'hipErrorNoBinaryForGpu'
 gpu-out-of-memory:
   summary: A GPU ran out of memory.
   action: Check with nvidia-smi that no other process holds the GPU. Then lower the batch size or sequence length, or shard further.
