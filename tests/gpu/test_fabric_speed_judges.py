@@ -271,3 +271,13 @@ def test_a_fabric_that_is_slower_across_switches_warns_and_holds_against_itself(
     assert {one.severity for one in bandwidth(*map(make, pairs), baseline=baseline).findings} == {"warn"}
     slowed = bandwidth(*(sweep(pair, 300) for pair in pairs), baseline=baseline)
     assert [one.severity for one in slowed.findings] == ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "switch", "confidence"), [(370, None, "suspected"), (370, "one", "proven"), (200, None, "proven")]
+)
+def test_a_node_above_the_floor_may_only_be_on_another_switch(rate, switch, confidence):
+    judged = links(
+        "abcde", lambda pair, _: sweep(pair, rate if "e" in pair else 437), FLOOR, dict.fromkeys("abcde", switch)
+    )
+    assert [(one.nodes, one.confidence) for one in judged.findings] == [(["e"], confidence)]

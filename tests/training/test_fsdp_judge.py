@@ -51,6 +51,12 @@ def test_a_fault_of_the_job_is_found_and_blames_no_node(plant, cause):
     assert (found, nodes) == (cause, [])
 
 
+@pytest.mark.parametrize("strategy", ["fsdp", "ddp"])
+def test_the_last_update_must_leave_finite_weights(strategy):
+    job = change(training_job(strategy=strategy), "end", of_rank(2), checksum=math.nan)
+    assert judged(job) == [("loss-not-finite", "fail", [])]
+
+
 def test_ddp_replicas_must_end_alike():
     job = change(training_job(strategy="ddp"), "end", of_rank(2), checksum=7.01)
     assert judged(job) == [("ranks-diverged", "fail", [])]

@@ -22,7 +22,7 @@ def judge_links(search: Search, rules: Rules) -> Judgement:
             by_node[node].append(sweep)
     # Whoever could not be reached is not proven, and is not blamed.
     lost = {output.node: output.lost for sweep in sweeps for output in sweep.job.outputs if output.lost}
-    findings = [lost.get(node) or _bad_node(node, by_node[node], result) for node in result.bad_nodes]
+    findings = [lost.get(node) or _bad_node(node, by_node[node], result, rules) for node in result.bad_nodes]
     findings += [*_unresolved(result, sweeps, rules), *_uplinks(result, rules), *_passing_faults(result, by_node)]
     findings += _weak_reference(search, result, sweeps[0], rules)
     best = {node: max(rate_of(sweep) or 0.0 for sweep in own) for node, own in by_node.items() if own}
@@ -43,7 +43,7 @@ def judge_links(search: Search, rules: Rules) -> Judgement:
     )
 
 
-def _bad_node(node: str, sweeps: Sequence[Sweep], result: Result) -> Finding:
+def _bad_node(node: str, sweeps: Sequence[Sweep], result: Result, rules: Rules) -> Finding:
     rates, evidence = [rate for sweep in sweeps if (rate := rate_of(sweep))], _evidence(sweeps, node)
     tries = f"With {len({frozenset(sweep.nodes) for sweep in sweeps})} different partners"
     errors = merge_alike(
@@ -53,6 +53,9 @@ def _bad_node(node: str, sweeps: Sequence[Sweep], result: Result) -> Finding:
         return finding("data-corruption", f"{tries}, values were wrong.", nodes=[node], evidence=evidence)
     if rates:
         message = f"{tries}, it reached at most {max(rates):.4g} GB/s, where the fleet has {result.reference:.4g}."
+        if rules.floor and max(rates) >= rules.floor.value and not rules.switches[node]:
+            message += " That is above the floor, and its switch is not known: it may only be further from the rest."
+            return finding("link-slow", message, nodes=[node], evidence=evidence, confidence="suspected")
         return finding("link-slow", message, nodes=[node], evidence=evidence)
     if all(found.severity == "unknown" for found in errors):
         return errors[0].model_copy(update={"involved": [node]})

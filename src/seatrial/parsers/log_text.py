@@ -123,3 +123,7 @@ def _plain(block: bytes) -> bytes:
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:
     return b"/" if escape[0] == b"\\/" else bytes([int(escape[0][2:], 16)])
+
+
+def without_colour(text: str) -> str:
+    return re.sub(_COLOUR.pattern.decode(), "", text)

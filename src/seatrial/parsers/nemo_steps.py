@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+from .log_text import without_colour
+
 _BANNER = re.compile(r"={5,} Step (\d+)/\d+ ={5,}")
 _FIGURE = re.compile(r"• (Loss|Avg Reward|Avg Total Reward|Total step time): (-?(?:\d+\.\d+|nan|inf))")
 _NAMES = {"Loss": "loss", "Avg Reward": "reward", "Avg Total Reward": "reward", "Total step time": "seconds"}
@@ -26,7 +27,7 @@ class NemoLog:
 def parse_nemo_steps(text: str) -> NemoLog:
     """A banner marks a step's start, and the line about saving a save's start. Only a step's results end both."""
     log, figures, saving = NemoLog(), dict[str, float](), None
-    for line in _COLOUR.sub("", text).splitlines():
+    for line in without_colour(text).splitlines():
         if match := _BANNER.search(line):
             log.started.append(int(match[1]))
             figures, saving = {"step": int(match[1])}, None

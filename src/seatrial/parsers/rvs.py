@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
+from .log_text import without_colour
+
 SUMMARY_ROW = re.compile(r"^\| *(?P<action>\S.*?) *\| *(?P<module>\w+) *\| *(?P<word>PASS|FAIL) *\|", re.M)
 RESULT_LINE = re.compile(
     r"^\[RESULT\] *\[[^]]*\] *\[(?P<action>[^]]+)\]"
@@ -22,7 +23,7 @@ class Result:
 
 def parse_rvs(text: str) -> list[Result]:
     """The closing summary's rows. Older versions have none, and give a line for each GPU."""
-    text = COLOUR.sub("", text)
+    text = without_colour(text)
     rows = [Result(row["action"], row["module"], row["word"] == "PASS", row[0]) for row in SUMMARY_ROW.finditer(text)]
     return rows or [
         Result(line["action"], None, (line["word"] or line["mem"]).lower() in ("true", "pass"), line[0])

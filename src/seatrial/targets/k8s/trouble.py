@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...parsers.log_text import without_colour
 from .resources import Object, condition, dig
 
 # How many times `pending_seconds` each kind of trouble is given to pass.
@@ -102,4 +103,4 @@ def _states(pod: Object) -> list[tuple[Object, Object]]:
 
 
 def _words(state: Object) -> str:
-    return ": ".join(filter(None, [state.get("reason"), state.get("message", "").strip()[-600:]]))
+    return ": ".join(filter(None, [state.get("reason"), without_colour(state.get("message", "")).strip()[-600:]]))
