@@ -5,3 +5,5 @@
 # The chart itself tolerates no GPU taint, so without this it never starts on a tainted node.
 tolerations:
   - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  # So that the plugin can be restarted on a node in quarantine.
+  - {key: seatrial/quarantined, operator: Exists, effect: NoSchedule}

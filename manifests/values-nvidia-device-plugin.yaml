@@ -10,3 +10,5 @@ gfd:
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
   - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  # So that the plugin can be restarted on a node in quarantine.
+  - {key: seatrial/quarantined, operator: Exists, effect: NoSchedule}

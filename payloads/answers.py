@@ -9,7 +9,8 @@ INSTRUCTIONS = "instruction following"
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:/\d+)?|(?<![\w.])-?\.\d+")
 _MARKER = re.compile(r"####|\banswer(?: is:?|:)", re.IGNORECASE)
 _FRACTION = re.compile(r"\\[dt]?frac\s*(?:\{\s*(-?\d+)\s*\}|(\d))\s*(?:\{\s*(\d+)\s*\}|(\d))")
-_DECORATION = re.compile(r"\\(?:text\w*|mathrm|left|right|[!,;()\[\]$%])|\^\{?\\circ\}?|[$%*]")
+_DECORATION = re.compile(r"\\(?:text\w*|mathrm|left|right|[!,;()\[\]$%])|\^\{?\\circ\}?|[$%]")
+_EMPHASIS = re.compile(r"(?<![\d*])\*+|\*+(?![\d*])")  # stars between digits multiply
 # Beside these, a number is part of an expression, such as 2\sqrt{x}, and not the value.
 _SYMBOLIC = re.compile(r"[\\^+/√π<>]|\d[A-Za-z]\b|\bnot\b")
 MAX_DIGITS = 100
@@ -21,7 +22,7 @@ def is_correct(reply: str, answer: str, category: str = "") -> bool:
         return reply.strip() == answer
     said, wanted = _plain(final_answer(reply)), _plain(answer)
     if _NUMBER.fullmatch(wanted) and (value := _value(wanted)) is not None:
-        return _value(said.rpartition("=")[2]) == value
+        return not re.search(r"\bor\b", said) and _value(said.rpartition("=")[2]) == value
     return bool(wanted) and "".join(said.casefold().split()) == "".join(wanted.casefold().split())
 
 
@@ -42,6 +43,7 @@ def final_answer(reply: str) -> str:
 def _plain(text: str) -> str:
     text = _FRACTION.sub(lambda match: f" {match[1] or match[2]}/{match[3] or match[4]}", text)
     text = _DECORATION.sub("", text.replace("{,}", ",").replace("\u2212", "-"))
+    text = _EMPHASIS.sub("", text)
     return re.sub(r"\s*/\s*", "/", re.sub(r"(?<![\w)])-\s+", "-", text)).strip().removesuffix(".").strip()
 
 

@@ -72,4 +72,5 @@ def _devices(instance: InstanceType | None, peers: Sequence[Node], fabric: Fabri
     """A type's maximum need not all be attached, but half of it must."""
     most = max(peer.fabric_devices or 0 for peer in peers)
     full = instance.efa_devices or 0 if instance and fabric == "efa" else 0
-    return max(1, most, math.ceil(full / 2))
+    # Some device plugins count other devices too.
+    return max(1, min(most, full or most), math.ceil(full / 2))

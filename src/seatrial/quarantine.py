@@ -10,7 +10,7 @@ from .config import Config
 from .config.operations import Quarantine
 from .inventory import Inventory, Node
 from .results import Finding, Run
-from .standing import Mark, cleared_by
+from .standing import Mark, cleared_by, is_uncompared
 from .waivers import apply_waivers
 
 DEFAULT_SHARE = 0.1
@@ -51,12 +51,15 @@ def to_quarantine(run: Run, then: Inventory, now: Inventory, config: Config, tod
 def to_release(run: Run | None, now: Inventory, names: Collection[str] | None) -> Decision:
     """The marks that the run made, and those whose check it has passed since. Without a run, all of seatrial's."""
     decision = Decision()
-    cleared = {check.id: cleared_by(check) for check in run.checks} if run else {}
+    checks = {check.id: check for check in run.checks} if run else {}
+    cleared = {name: cleared_by(check) for name, check in checks.items()}
     for node in now.nodes:
         if not (mark := Mark.read(node.mark)) or node.name not in (names or [node.name]):
             continue
         if run is None or mark.run_id in (run.run_id, run.judged_from):
             decision.chosen[node.name], decision.reasons[node.name] = mark, f"marked for {mark.cause}"
+        elif mark.check in checks and is_uncompared(checks[mark.check], node.name, mark.cause):
+            decision.reasons[node.name] = "this run had nothing to compare it with: use --baseline, or two partners"
         elif node.name in cleared.get(mark.check, ()) and (run.judged_from or run.run_id) > mark.run_id:
             decision.chosen[node.name], decision.reasons[node.name] = mark, f"it has passed {mark.check} since"
         else:
@@ -90,6 +93,8 @@ def _obstacle(name: str, run: Run, then: Inventory, now: Inventory) -> str | Non
         return "it is no longer in the cluster"
     if name not in then.by_name or then.node(name).machine != node.machine:
         return "it is another machine than the one that failed"
+    if then.node(name).away == "joining":
+        return "it was still joining the cluster"
     if node.mark:
         return "it is already in quarantine"
     return node.unmarkable

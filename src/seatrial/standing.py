@@ -40,6 +40,12 @@ def cleared_by(check: CheckResult) -> set[str]:
     return set(check.nodes) - {node for found in faults for node in found.nodes or found.involved}
 
 
+def is_uncompared(check: CheckResult, node: str, cause: str) -> bool:
+    """Whether the check could not have found this cause again: the node's speed had nothing to be compared with."""
+    lone = (found.involved for found in check.findings if found.cause == "no-reference")
+    return cause in table("operations")["needs_reference"] and any(node in nodes for nodes in lone)
+
+
 def checked(run: Run) -> set[str]:
     """The nodes about which the run reached a result, good or bad. Want of a peer leaves a node's own checks valid."""
     open_ = [found for found in run.all_findings() if found.severity == "unknown" and found.cause != "no-peer"]

@@ -17,7 +17,7 @@ def test_cluster(trial: Trial, eks_cluster: Cluster) -> None:
 @pytest.mark.check(level="quick", order=11)
 def test_node_groups(trial: Trial, node_groups: list[NodeGroup]) -> None:
     """Each managed GPU node group is active, and its desired number of nodes has joined."""
-    trial.conclude(judge_node_groups(node_groups))
+    trial.conclude(judge_node_groups(node_groups, scheduled=trial.config.scheduled))
 
 
 @pytest.mark.check(level="quick", order=12)

@@ -21,8 +21,17 @@ def check(fleet, **settings):
         [node("a", None, gpu_vendor="amd"), node("b", None, gpu_vendor="amd")],
         [node("a", "p6e-gb200.36xlarge", fabric_devices=4), node("b", "p6e-gb200.36xlarge", fabric_devices=4)],
         [node("a", "p6-b200.48xlarge", fabric_devices=10), node("b", "p6-b200.48xlarge", fabric_devices=10)],
+        [node("a", "p6-b200.48xlarge", fabric_devices=10), node("b", "p6-b200.48xlarge")],
     ],
-    ids=["reference", "several types", "uncounted devices", "no type", "unknown maximum", "over the maximum"],
+    ids=[
+        "reference",
+        "several types",
+        "uncounted devices",
+        "no type",
+        "unknown maximum",
+        "over the maximum",
+        "one over",
+    ],
 )
 def test_healthy_clusters_pass(nodes):
     assert check(nodes) == []

@@ -130,3 +130,41 @@ def test_the_load_ends_on_every_rank_with_a_reading_around_each_round(tmp_path):
     (tmp_path / "own/test_own.py").write_text(LOAD)
     outcome = runs.run(tmp_path, "own", config={"device": "cpu"})
     assert outcome.statuses == {"own.load": "pass"}, outcome.output
+
+
+EVERY_RAIL = "=" + ",".join(f"mlx5_{index}" for index in range(8))
+
+
+@pytest.mark.parametrize(
+    ("ports", "fault", "wanted", "found"),
+    [
+        ("333", {"state": "2: INIT"}, None, ("ib-port-down", "fail")),
+        ("333", DOWN, EVERY_RAIL, ("ib-port-down", "fail")),
+        ("333", {"usable": False}, None, ("ib-device-missing", "warn")),
+        ("135", DOWN, None, ("ib-port-down", "warn")),
+        ("135", {"rate": 100}, None, ("ib-rate-mismatch", "warn")),
+    ],
+)
+def test_a_bad_port_on_every_node_leaves_the_counts_equal_and_is_still_seen(fleet, ports, fault, wanted, found):
+    for root, index in zip(fleet, ports, strict=True):
+        add_port(root, f"mlx5_{index}", **fault)
+    assert [one[:2] for one in blame(judge(*fleet, wanted=wanted))] == [found] * 3
+
+
+def test_one_fast_storage_port_is_not_the_fabric(fleet):
+    add_port(fleet[0], "mlx5_20", link_layer="Ethernet")
+    assert blame(judge(*fleet)) == []
+    add_port(fleet[0], "mlx5_20", link_layer="Ethernet", rate=800)
+    add_port(fleet[1], "mlx5_3", **DOWN)
+    assert blame(judge(*fleet)) == [("ib-port-down", "fail", ["b"])]
+
+
+def test_errors_of_a_storage_port_do_not_count_and_a_load_that_hangs_proves_nothing(fleet):
+    add_port(fleet[0], "mlx5_20", link_layer="Ethernet", rate=25)
+    events = []
+    for value in (0, 5, 9):
+        (fleet[0] / "sys/class/infiniband/mlx5_20/ports/1/counters/symbol_error").write_text(f"{value}\n")
+        events.append(report(fleet[0]))
+    assert blame(judge_port_errors(Job(outputs=[Output(node="a", stem="a", exit_code=0, events=events)]))) == []
+    hung = Job(outputs=[Output(node="a", stem="a", timed_out=True, events=events[:1])])
+    assert blame(judge_port_errors(hung)) == [("ib-errors-not-proven", "unknown", [])]

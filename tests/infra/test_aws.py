@@ -82,6 +82,21 @@ def test_a_gpu_group_with_no_node_is_seen_unless_the_scope_is_narrowed(cloud):
     assert cloud.run("infra.node_groups", nodes={"selector": "role=x"}).code == 0
 
 
+def test_a_schedule_sees_a_dead_group_and_lets_one_scale_up(cloud):
+    reference(cloud)
+    cloud.node_group("more", desired=2)
+    assert found(cloud.run("infra.node_groups", scheduled=True)) == {
+        "node_groups": [("node-count-mismatch", "warn", [])]
+    }
+
+    def degrade(reply):
+        if reply["nodegroup"]["nodegroupName"] == "more":
+            reply["nodegroup"]["health"] = {"issues": [{"code": "NodeCreationFailure", "message": "None joined."}]}
+
+    cloud.edits["eks:DescribeNodegroup"] = degrade
+    assert cloud.run("infra.node_groups", scheduled=True).causes("infra.node_groups") == ["node-group-not-active"]
+
+
 def test_karpenter_and_hyperpod_nodes_are_healthy(cloud):
     for name in "ab":
         cloud.launch(name, node_group=None, placement="")

@@ -176,3 +176,11 @@ def test_an_eks_cluster_goes_by_its_own_name_and_the_kubeconfigs(serve, entry):
     cluster = target(target="eks")
     assert cluster.inventory().cluster == "prod" and entry in cluster.inventory().aliases
     assert cluster.eks_cluster == ("prod", "us-east-2")
+
+
+def test_a_shared_node_with_no_labels_is_held_to_peers_that_are_set_up_alike(judged):
+    def shared(name, units, **labels):
+        return node(name, offers={GPU: units, EFA: 1}, labels=labels)
+
+    assert judged([shared("a", 16), shared("b", 12)]) == [("gpu-count-mismatch", "fail", ["b"])]
+    assert judged([shared("a", 16), shared("b", 12, **{"nvidia.com/device-plugin.config": "thirds"})]) == []

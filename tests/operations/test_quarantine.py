@@ -88,3 +88,14 @@ def test_a_small_fleet_may_lose_one_node_unless_a_share_is_set():
 )
 def test_a_run_releases_its_own_marks_and_those_that_it_has_cleared(run, released):
     assert list(to_release(run, fleet(mark=str(MARK)), None).chosen) == ["n0"] * released
+
+
+def test_a_node_that_was_still_joining_is_not_marked():
+    run = run_of(NAMES, check("fabric.allocatable", NAMES, finding("gpu-count-mismatch", "0 of 4.", nodes=["n0"])))
+    decision = to_quarantine(run, fleet(away="joining"), fleet(), Config(), START.date())
+    assert (decision.chosen, "joining" in decision.reasons["n0"]) == ({}, True)
+
+
+def test_a_slow_node_is_not_released_by_a_run_with_nothing_to_compare():
+    run = run_of(["n0"], check("gpu.speed", ["n0"], finding("no-reference", "Alone.", involved=["n0"])), hour=2)
+    assert to_release(run, fleet(mark=str(MARK)), None).chosen == {}

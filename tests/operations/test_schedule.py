@@ -128,3 +128,24 @@ def test_which_kubernetes_nodes_are_out_of_service(minutes, fields, away):
 )
 def test_which_slurm_nodes_are_out_of_service(state, away):
     assert SlurmNode({"NodeName": "a", "State": state}).away == away
+
+
+def test_a_run_with_nothing_to_compare_does_not_clear_a_slow_node():
+    state = after(State(), AB + CD, SLOW)
+    assert after(state, AB, finding("no-reference", "Alone.", involved=AB)).health == "fail"
+    assert after(state, AB).health == "pass"
+
+
+def test_a_check_that_is_skipped_for_some_nodes_mends_no_others():
+    state = after(State(), AB, SLOW)
+    for nodes, health in ((CD, "fail"), (AB, "pass")):
+        skipped = check("gpu.speed", []).model_copy(update={"status": "skipped"})
+        assert state.after(run_of(nodes, skipped), fleet()).health == health
+
+
+def test_a_leak_stays_open_while_the_run_holds_the_node():
+    leaky = run_of(AB, check("gpu.speed", AB))
+    leaky.findings = [finding("cleanup-failed", "Still there.", involved=["a"])]
+    state = State().after(leaky, fleet())
+    assert after(state, CD, inventory=fleet(a={"busy": f"seatrial run {leaky.run_id}"}), hour=1).faults == state.faults
+    assert after(state, CD, hour=1).faults == []

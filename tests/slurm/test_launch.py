@@ -138,3 +138,10 @@ def test_accelerate_keeps_the_users_strategy_and_takes_the_runs_layout(monkeypat
 def test_an_accelerate_config_that_cannot_work_is_refused_before_the_run(value, words):
     with pytest.raises(UsageError, match=words):
         load_config(None, {"grpo.accelerate_config": value})
+
+
+def test_what_all_that_reported_lack_blames_no_node():
+    bare = {"event": "container", "gpus": 8, "rdma_devices": 8, "rdma_usable": 0, "path_error": None}
+    expected = dict.fromkeys("abc", Expectation(gpus=8, fabric="ib", fabric_devices=1))
+    judged = judge_containers(job_of({"a": [bare], "b": [bare | {"rdma_devices": 4}], "c": []}), expected, None)
+    assert blame(judged) == [("container-rdma-missing", "fail", [])] * 2 + [("no-evidence", "unknown", [])]

@@ -186,3 +186,16 @@ def test_a_waiting_job_is_not_judged_by_an_earlier_jobs_file(monkeypatch):
     monkeypatch.setattr(client, "show_job", lambda job: record)
     with pytest.raises(UsageError, match="has not started"):
         job_sources("7")
+
+
+def test_a_feature_tells_the_models_of_an_untyped_gres_apart(cluster):
+    models = {"a": "h100", "b": "h100", "c": "a100"}
+    inventory = cluster(*(shown(name, gres="gpu:8", features=f"ib,{model}") for name, model in models.items()))
+    assert inventory.grouped(list(models)) == [["a", "b"], ["c"]]
+
+
+@pytest.mark.parametrize(("exclusive", "asked"), [(True, ["gpu:4"]), (False, ["gpu:8", "gpu:4"])])
+def test_shared_nodes_are_each_asked_for_all_their_gpus(monkeypatch, exclusive, asked):
+    monkeypatch.setattr(client, "call", lambda *_: "PartitionName=gpu\n   State=UP\n")
+    requests = plan_requests([node(), node(name="b", gres="gpu:l40s:4")], Config(slurm={"exclusive": exclusive}))
+    assert [word.removeprefix("--gres=") for one in requests for word in one.options if "gres" in word] == asked

@@ -47,6 +47,8 @@ found_by_comparison:
   - link-slow
   - link-unresolved
   - straggler
+# A run that warns with `no-reference` does not clear a node of these.
+needs_reference: [gpu-slow, link-slow]
 
 # A scheduled run lists these and pages nobody. The node could not be had:
 not_granted:

@@ -22,9 +22,13 @@ def judge_containers(job: Job, expected: Mapping[str, Expectation], path: str | 
             lacks = _lacks(reports[0], expected[output.node], path)
             findings += [finding(cause, message, nodes=here, evidence=evidence) for cause, message in lacks]
     findings = merge_alike(findings)
+    reported = {output.node for output, _ in job.find("container")}
+    lacking: dict[str, set[str]] = {}
+    for found in findings:
+        lacking.setdefault(found.cause, set()).update(found.nodes)
     for found in findings:
         # What every container lacks is a fault of the image or the runtime, and of no node.
-        if len(found.nodes) == len(job.outputs) > 1:
+        if found.nodes and len(lacking[found.cause]) > 1 and lacking[found.cause] >= (reported or set(job.nodes)):
             found.nodes, found.involved = [], found.nodes
     return Judgement(findings=findings, notes=[] if findings else [_proven(job, expected, path)])
 

@@ -75,6 +75,9 @@ def judge_before_after(job: Job, trained: str | None, problems: int, min_gain: f
     if found := _unsound(job, report, trained):
         return Judgement(findings=found)
 
+    if not any(final_answer(one["after"]) for one in held_out):
+        return Judgement(findings=[about(job, "no-evidence", "The trained model answered none of the problems.")])
+
     answers = held_out + _unseen(report["panel"])
     overall = Change(OVERALL, list(map(_marks, held_out)))
     categories = [
@@ -86,8 +89,11 @@ def judge_before_after(job: Job, trained: str | None, problems: int, min_gain: f
         f"{row['before']:.1f}% before and {row['after']:.1f}% after, on {len(held_out)} held-out problems "
         f"(95% interval {row['low']:+.1f} to {row['high']:+.1f} points, p = {overall.p_value:.2g})."
     )
+    findings = _verdict(job, overall, min_gain, result)
+    if all(found.severity == "warn" for found in findings):
+        findings += _fallen_categories(job, categories)
     return Judgement(
-        findings=_verdict(job, overall, min_gain, result) or _fallen_categories(job, categories),
+        findings=findings,
         metrics=[
             Metric(name="accuracy_before", value=row["before"], unit="%"),
             Metric(name="accuracy_after", value=row["after"], unit="%", better="higher"),
@@ -141,9 +147,7 @@ def _fallen_categories(job: Job, categories: Sequence[Change]) -> list[Finding]:
     # Of many categories, one falls by chance: hence the stricter level.
     fallen = [one for one in categories if one.points < 0 and one.p_value < SIGNIFICANCE / len(categories)]
     message = ", ".join(f"{one.name} ({one.points:+.0f} points)" for one in fallen)
-    return (
-        [about(job, "category-regressed", f"The model got better overall, but worse at {message}.")] if fallen else []
-    )
+    return [about(job, "category-regressed", f"The model got worse at {message}.")] if fallen else []
 
 
 def _flips(answers: Sequence[Event]) -> list[dict[str, Any]]:

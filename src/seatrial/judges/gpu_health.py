@@ -84,7 +84,9 @@ def _changes(host: Host, later: Host | None) -> Iterator[Finding]:
             yield later.find(
                 "gpu-corrected-ecc", f"GPU {new.index} corrected {risen} error(s) under load.", fails=False
             )
-        if (new.links_up or 0) < (old.links_up or 0):
+        if old.links_up and new.links_up is None:
+            yield finding("no-evidence", "The GPUs' links were not reported after the load.", involved=host.nodes)
+        elif (new.links_up or 0) < (old.links_up or 0):
             yield later.find("gpu-link-down", f"GPU {new.index} went from {old.links_up} to {new.links_up} links.")
 
 

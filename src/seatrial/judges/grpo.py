@@ -1,6 +1,7 @@
 """Whether GRPO took every step on every rank, had something to learn from, and changed and saved the adapter."""
 
 import math
+from collections.abc import Iterable, Mapping
 from statistics import fmean, median
 
 from ..catalog import finding
@@ -29,8 +30,8 @@ def judge_grpo(job: RankedJob, steps: int) -> Judgement:
 
 def judge_progress(job: Job, rows: list[dict[str, float]], checkpoints: list[int], varied: bool) -> Judgement:
     """What both engines report: each step's reward, loss and seconds, and the steps that were saved."""
-    if not all(math.isfinite(value) for row in rows for value in row.values()):
-        return Judgement(findings=[about(job, "loss-not-finite", "A reward or a loss is not a finite number.")])
+    if problems := not_finite(job, rows):
+        return Judgement(findings=problems)
     constant = about(job, "rewards-constant", f"In each of {len(rows)} steps, all of a problem's rewards were equal.")
     metrics = [
         Metric(name="first_reward", value=rows[0]["reward"], unit=""),
@@ -39,6 +40,12 @@ def judge_progress(job: Job, rows: list[dict[str, float]], checkpoints: list[int
     ]
     table = [{**row, "checkpoint": row["step"] in checkpoints} for row in rows]
     return Judgement(findings=[] if varied else [constant], metrics=metrics, details={"rewards": table})
+
+
+def not_finite(job: Job, steps: Iterable[Mapping[str, float]]) -> list[Finding]:
+    if all(math.isfinite(step[name]) for step in steps for name in ("reward", "loss", "seconds") if name in step):
+        return []
+    return [about(job, "loss-not-finite", "A reward or a loss is not a finite number.")]
 
 
 def describe_task(model: str, task: Event) -> Judgement:

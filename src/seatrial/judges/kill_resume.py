@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..catalog import finding
 from ..evidence import Event, Output, RankedJob, Signal
 from ..results import Finding, Judgement, Metric
-from .grpo import final_adapter_problems
+from .grpo import final_adapter_problems, not_finite
 from .jobs import about, failures, misplaced, missing_steps, steps_by_rank
 
 
@@ -97,6 +97,7 @@ def _why_not_resumed(drill: Drill, checkpoint: Event, steps: int) -> list[Findin
     taken = steps_by_rank(_attempt(drill, "step", first=False))
     return (
         missing_steps(drill, taken, range(checkpoint["at"] + 1, steps + 1))
+        or not_finite(drill, (event for events in taken.values() for event in events))
         or final_adapter_problems(drill, steps, {checkpoint["weights"]})
         or failures(drill)
     )

@@ -24,8 +24,11 @@ def judge_fi_info(peers: Sequence[Output], expected: Expectation, provider: str)
         # Some device plugins count other devices too, so the scheduler cannot ask for more than the type has.
         most = max([min(expected.fabric_devices, expected.full_devices), *(count for _, count in counts)])
         expected = expected.model_copy(update={"fabric_devices": most})
+    # Where no node sees a device, the pods' requests or the image are as likely at fault as the nodes.
+    doubt = {"confidence": "suspected"} if len(counts) > 1 and not any(count for _, count in counts) else {}
     for output, count in counts:
-        findings += device_shortage(output.node, count, expected, "show in fi_info", [output.log_path])
+        short = device_shortage(output.node, count, expected, "show in fi_info", [output.log_path])
+        findings += [found.model_copy(update=doubt) for found in short]
     metrics = [
         Metric(name="fabric_devices", value=n, unit="", node=output.node, better="higher") for output, n in counts
     ]

@@ -9,7 +9,7 @@ from ..parsers.nemo_setup import parse_setups
 from ..parsers.nemo_steps import NemoLog, parse_nemo_steps
 from ..results import Finding, Judgement, Metric
 from ..timeline import Timeline
-from .grpo import judge_progress
+from .grpo import judge_progress, not_finite
 from .jobs import failures
 from .startup import judge_timelines
 
@@ -75,7 +75,11 @@ def judge_nemo_kill_resume(run: NemoRun, steps: int, max_seconds: float) -> Judg
         return Judgement(findings=[_about(run, "resumed-from-wrong-step", message)])
     if start >= steps:
         return Judgement(findings=[_about(run, "fault-not-landed", "The kill came after the last step was saved.")])
-    if problems := _unfinished(run, last, start, steps) or _final_adapter_problems(run, steps, start):
+    if (
+        problems := _unfinished(run, last, start, steps)
+        or not_finite(run, last.steps)
+        or _final_adapter_problems(run, steps, start)
+    ):
         return Judgement(findings=problems)
     return _recovered(run, first, last, start, max_seconds)
 

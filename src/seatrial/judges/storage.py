@@ -65,13 +65,14 @@ def judge_throughput(exchange: Exchange) -> Judgement:
 def _reports(exchange: Exchange, job: Job, nodes: Sequence[str], name: str) -> tuple[dict[str, Event], list[Finding]]:
     """Each node's event of this name, or why it has none."""
     reports = {output.node: event for output, event in job.find(name) if output.ok}
-    findings = []
+    # A lone node that works may only lack the mount. Under the benchmark's load, nodes slow each other.
+    most_could, findings = 2 * len(reports) >= len(nodes), []
     for node in (node for node in nodes if node not in reports):
         own = job.on([node])
         if refused := next(own.find("refused"), None):
-            findings.append(_refusal(exchange.path, own, refused[1], others_could=bool(reports)))
+            findings.append(_refusal(exchange.path, own, refused[1], others_could=most_could))
         elif any(output.timed_out for output in own.outputs):
-            culprits, involved = ([node], []) if reports else ([], [node])
+            culprits, involved = ([node], []) if most_could and name in ("wrote", "read") else ([], [node])
             findings.append(
                 finding("storage-hangs", f"{exchange.path} did not answer.", nodes=culprits, involved=involved)
             )

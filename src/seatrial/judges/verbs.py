@@ -6,7 +6,7 @@ from itertools import pairwise
 from ..catalog import finding, table
 from ..evidence import Job, Output
 from ..expectations import Expectation
-from ..parsers.verbs import Port, candidate_ports, parse_ports
+from ..parsers.verbs import Port, PortKind, candidate_ports, fabric_class, is_named_exactly, parse_ports
 from ..results import Finding, Judgement, Metric, Severity
 from .common import merge_alike
 
@@ -14,24 +14,33 @@ NAME_THEM = "If that is the fabric, name its devices in NCCL_IB_HCA under `env`.
 
 
 def judge_verbs(peers: Sequence[Output], expected: Expectation) -> Judgement:
-    """The fabric is the fastest class of port on these nodes. Slower ones are for management or storage."""
+    """The fabric is the class of port with the most bandwidth. The others are for management or storage."""
     ports = {one.node: candidate_ports(one.find("verbs")[0]) for one in peers if one.find("verbs")}
     silent = [one.node for one in peers if one.node not in ports]
     findings = [finding("no-evidence", "No report of the RDMA ports came.", involved=silent)] if silent else []
-    rate = max((port.gbps for seen in ports.values() for port in seen if port.linked and port.usable), default=0)
+    fabric = fabric_class(ports.values())
+    rate = fabric.gbps
     good = {
-        node: [port for port in seen if port.usable and port.active and port.gbps == rate]
+        node: [port for port in seen if port.usable and port.active and port.kind == fabric]
         for node, seen in ports.items()
     }
     counts = [] if expected.devices_configured else [len(found) for found in good.values()]
     count = max([expected.fabric_devices, *counts])
     usual = {port.name for found in good.values() for port in found}
+    # A name means the same port only on nodes that have the same names.
+    working: dict[frozenset[str], set[str]] = {}
+    for node, seen in ports.items():
+        working.setdefault(_names(seen), set()).update(_names(good[node]))
     for output in peers:
         if output.node in ports and len(good[output.node]) < count:
             # Names can differ between nodes, so they only explain a shortfall, and never make one.
             suspects = [port for port in ports[output.node] if port not in good[output.node]]
             suspects = [port for port in suspects if port.name in usual] or _likeliest(suspects, rate, bool(usual))
             findings.append(_shortfall(output, suspects, len(good[output.node]), count, rate, any(ports.values())))
+        elif output.node in ports:
+            others = [port for port in ports[output.node] if port not in good[output.node]]
+            elsewhere = working[_names(ports[output.node])]
+            findings += _beyond_the_count(output, others, fabric, elsewhere, expected)
     rows = [
         {"node": node, "port": port.name, "layer": port.link_layer, "state": port.state, "Gb/s": port.gbps}
         | {"fabric": port in good[node] or port.name in usual}
@@ -50,7 +59,10 @@ def judge_port_errors(load: Job | None) -> Judgement:
     findings, proven = [], []
     for node in load.nodes:
         found = list(load.on([node]).find("verbs"))
-        readings = [{port.name: port for port in candidate_ports(event)} for _, event in found]
+        seen = [candidate_ports(event) for _, event in found]
+        fabric = fabric_class(seen[:1])
+        rails = {port.name for ports in seen[:1] for port in ports if port.kind == fabric}
+        readings = [{port.name: port for port in ports if port.name in rails} for ports in seen]
         rounds = [_grown(before, after) for before, after in pairwise(readings)]
         if load.ok and len(rounds) > 1 and any(port.counters for port in readings[0].values()):
             proven.append(node)
@@ -58,9 +70,30 @@ def judge_port_errors(load: Job | None) -> Judgement:
             findings += _errors(node, rounds, found[0][0].events_path)
     if unproven := [node for node in load.nodes if node not in proven]:
         why = "The ports have no error counters." if load.ok else "The load did not run to its end."
-        findings.append(finding("ib-errors-not-proven", why, involved=unproven, evidence=load.event_files[:8]))
+        found_none = finding("ib-errors-not-proven", why, involved=unproven, evidence=load.event_files[:8])
+        findings.append(found_none if load.ok else found_none.model_copy(update={"severity": "unknown"}))
     notes = [] if findings else [f"No error counter grew under load on {len(proven)} node(s)."]
     return Judgement(findings=merge_alike(findings), notes=notes)
+
+
+def _beyond_the_count(
+    output: Output, others: list[Port], fabric: PortKind, elsewhere: set[str], expected: Expectation
+) -> list[Finding]:
+    """A port that is bad on every node, or a different one on each, leaves the counts equal."""
+    wanted = output.find("verbs")[0].get("wanted")
+    stalled = [port for port in others if port.linked and port.kind == fabric and not port.active]
+    dead = [port for port in others if not port.active and is_named_exactly(port, wanted)]
+    if dead := dead or ([] if expected.devices_configured else stalled):
+        return [_shortfall(output, dead, 0, 0, fabric.gbps, anywhere=True)]
+    # These may be cabled, or kept from containers, on purpose.
+    if not (odd := [port for port in others if port.name in elsewhere or (port.linked and port.kind == fabric)]):
+        return []
+    found = _shortfall(output, odd, 0, 0, fabric.gbps, anywhere=True)
+    return [found.model_copy(update={"severity": "warn", "nodes": [], "involved": found.nodes})]
+
+
+def _names(ports: Sequence[Port]) -> frozenset[str]:
+    return frozenset(port.name for port in ports)
 
 
 def _likeliest(ports: Sequence[Port], rate: float, fabric_works: bool) -> list[Port]:

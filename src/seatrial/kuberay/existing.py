@@ -27,10 +27,10 @@ class ExistingRayCluster(KubernetesTarget):
         inventory, (cluster, pods) = super().inventory(), self._read()
         if problems := self._not_ready(cluster, pods):
             raise FindingsError(*problems)
-        places = [place_of(pod) for pod in pods]
+        places = [place_of(pod) for pod in pods if self.ranks_in(pod)]
         nodes = [node.model_copy(update={"busy": None}) for node in inventory.nodes if node.name in places]
         if not nodes:
-            message = f"The RayCluster {self.name} has no worker on a node in the scope."
+            message = f"The RayCluster {self.name} has no worker with a GPU on a node in the scope."
             raise FindingsError(finding("ray-cluster-not-ready", message))
         notes = [
             *inventory.notes,
@@ -68,7 +68,8 @@ class ExistingRayCluster(KubernetesTarget):
         if not (cluster := self.api.find(RAY_KINDS[1].path(self.namespace, self.name))):
             message = f"The namespace {self.namespace} has no RayCluster {self.name}."
             raise FindingsError(finding("ray-cluster-not-found", message))
-        return cluster, pods_of(self, self.name)
+        # A worker that a scale-down is removing is no fault. One that is wanted shows in the count.
+        return cluster, [pod for pod in pods_of(self, self.name) if not dig(pod, "metadata", "deletionTimestamp")]
 
     def _not_ready(self, cluster: Object, pods: Sequence[Object]) -> list[Finding]:
         claimed = f"The RayCluster's state is {dig(cluster, 'status', 'state', default='not set')}"

@@ -2,13 +2,13 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from ..catalog import table
 from ..targets.k8s import KubernetesTarget
 from ..targets.k8s.merge import merge
 from ..targets.k8s.pods import CONTAINER, QUEUE_LABEL, manifest, variables
-from ..targets.k8s.resources import ROLE_LABEL, RUN_LABEL, Object
+from ..targets.k8s.resources import ROLE_LABEL, RUN_LABEL, Object, requests_of
 from .model import FILES, HEAD
 
 WORKER_ROLE, SUBMITTER_ROLE = "ray-worker", "ray-submitter"
@@ -31,7 +31,7 @@ def ray_cluster(target: KubernetesTarget, ranks: Mapping[str, int], *, gpus: boo
 
 def ray_job(
     target: KubernetesTarget,
-    nodes: Iterable[str],
+    nodes: Collection[str],
     image: str | None,
     env: Mapping[str, str],
     files: Mapping[str, str],
@@ -48,7 +48,7 @@ def ray_job(
         "backoffLimit": retries,
         "activeDeadlineSeconds": round(seconds),
         "rayClusterSpec": cluster,
-        "submitterPodTemplate": _without_devices(target, image, SUBMITTER_ROLE, SUBMITTER_REQUESTS),
+        "submitterPodTemplate": _without_devices(target, nodes, image, SUBMITTER_ROLE, SUBMITTER_REQUESTS),
     }
     return manifest("rayjob", {"metadata": _metadata(target, "ray-job"), "spec": spec})
 
@@ -62,7 +62,7 @@ def _metadata(target: KubernetesTarget, role: str) -> Object:
 
 def _cluster_spec(
     target: KubernetesTarget,
-    nodes: Iterable[str],
+    nodes: Collection[str],
     image: str | None,
     env: Mapping[str, str],
     files: Mapping[str, str],
@@ -70,7 +70,7 @@ def _cluster_spec(
     spec = manifest("raycluster", {})["spec"]
     head, (worker,) = spec["headGroupSpec"], spec["workerGroupSpecs"]
     env = {**table("environment")["ray"], **env}
-    template = _without_devices(target, image, HEAD, target.config.kuberay.head_requests)
+    template = _without_devices(target, nodes, image, HEAD, target.config.kuberay.head_requests)
     named = variables({"SEATRIAL_NODE": HEAD})
     head["template"] = _with(merge(template, head["template"]), [*variables(env), *named], files)
 
@@ -92,15 +92,25 @@ def _cluster_spec(
     return dict(spec)
 
 
-def _without_devices(target: KubernetesTarget, image: str | None, role: str, requests: Mapping[str, str]) -> Object:
-    """It may run on any node, also on a GPU node where a cluster has no others."""
+def _without_devices(
+    target: KubernetesTarget, nodes: Collection[str], image: str | None, role: str, requests: Mapping[str, str]
+) -> Object:
+    """Beside the workers, where the image and the mounts are known to work and no autoscaler launches a node for it.
+
+    Workers that reserve cores may leave no room, so then it may run on any node.
+    """
     tolerations = [{"key": key, "operator": "Exists"} for key in table("kubernetes")["gpu_taints"]]
+    workers = [target.pods.template(target.fleet.machines[node], image) for node in nodes]
     container = {"name": CONTAINER, "resources": None, "env": variables({"NVIDIA_VISIBLE_DEVICES": "void"})}
     patch = {
         "spec": {"tolerations": tolerations, "hostNetwork": None, "resourceClaims": None, "containers": [container]}
     }
     template = merge(target.pods.template(None, image, role), patch)
     template["spec"]["containers"][0]["resources"] = {"requests": dict(requests)}
+    if roomy := [worker for worker in workers if not requests_of(worker["spec"]).get("cpu")]:
+        beside = {key: roomy[0]["spec"].get(key) for key in ("affinity", "tolerations")}
+        template = merge(template, {"spec": beside})
+        _pins(template)["nodeSelectorTerms"] = [pin for one in roomy for pin in _pins(one)["nodeSelectorTerms"]]
     return dict(template)
 
 

@@ -14,7 +14,7 @@ from ..catalog import table
 from ..files import write_atomically
 from ..inventory import Inventory
 from ..results import CheckResult, Finding, Run, Severity, Verdict
-from ..standing import checked, cleared_by
+from ..standing import checked, cleared_by, is_uncompared
 
 STATE_FILE = "state.json"
 
@@ -87,8 +87,9 @@ class State(BaseModel):
                 fault
                 for fault in self.faults
                 if fault.check in checks and (not fault.node or fault.node in same)
-                if not _mended(fault, *checks[fault.check])
+                if not _mended(fault, *checks[fault.check], run)
             ]
+            kept += [fault for fault in self.faults if _still_leaks(fault, inventory)]
         faults = {fault.key: fault for fault in kept + found if fault.node not in away}
         return State(nodes=nodes, away=away, faults=list(faults.values()), told=self.told)
 
@@ -136,9 +137,14 @@ def _faults(run: Run, inventory: Inventory | None) -> Iterator[Fault]:
             )
 
 
-def _mended(fault: Fault, check: CheckResult, cleared: set[str]) -> bool:
-    if check.status == "skipped":
-        return True
+def _mended(fault: Fault, check: CheckResult, cleared: set[str], run: Run) -> bool:
+    if check.status == "skipped":  # which may hold only for the nodes of this run
+        return not fault.node or fault.node in run.nodes
     if fault.node:
-        return fault.node in cleared
+        return fault.node in cleared and not is_uncompared(check, fault.node, fault.cause)
     return bool(cleared) or check.status in ("pass", "warn")
+
+
+def _still_leaks(fault: Fault, inventory: Inventory) -> bool:
+    node = inventory.by_name.get(fault.node)
+    return fault.cause == "cleanup-failed" and node is not None and fault.run_id in (node.busy or "")

@@ -105,7 +105,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 def _has_links(entry: dict[str, Any]) -> bool:
     """Each link is U (up), D (down) or X (disabled)."""
     status = entry.get("link_status")
-    return "gpu" in entry and isinstance(status, list) and ("U" in status or "D" in status)
+    return "gpu" in entry and isinstance(status, list) and any(link in status for link in "UDX")
 
 
 def _lower_keys(value: Any) -> Any:

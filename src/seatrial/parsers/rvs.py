@@ -8,7 +8,7 @@ from .log_text import without_colour
 SUMMARY_ROW = re.compile(r"^\| *(?P<action>\S.*?) *\| *(?P<module>\w+) *\| *(?P<word>PASS|FAIL) *\|", re.M)
 RESULT_LINE = re.compile(
     r"^\[RESULT\] *\[[^]]*\] *\[(?P<action>[^]]+)\]"
-    r".*?(?:\b(?:pass|met): *(?P<word>true|false)|: *(?P<mem>PASS|FAIL))\b.*",
+    r".*?(?:\b(?:pass|met) *: *(?P<word>true|false)|: *(?P<mem>PASS|FAIL))\b.*",
     re.M | re.I,
 )
 

@@ -1,7 +1,9 @@
 """The RDMA ports that payloads/verbs.py reports, and which of them are meant for training."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -9,6 +11,11 @@ from ..evidence import Event
 from ..results import Fabric
 
 RAIL_GBPS = 100
+
+
+class PortKind(NamedTuple):
+    gbps: float
+    link_layer: str
 
 
 class Port(BaseModel):
@@ -44,6 +51,10 @@ class Port(BaseModel):
         return float(match[0]) if (match := re.match(r"\d+(\.\d+)?", self.rate)) else 0.0
 
     @property
+    def kind(self) -> PortKind:
+        return PortKind(self.gbps, self.link_layer)
+
+    @property
     def condition(self) -> str:
         state, physical = (text.rpartition(" ")[2] for text in (self.state, self.phys_state))
         return f"{self.name} is {state} ({physical})"
@@ -60,6 +71,21 @@ def candidate_ports(event: Event) -> list[Port]:
         return [port for port in ports if _named(port, event["wanted"])]
     management = {port.card for port in ports if port.default_route and port.link_layer == "Ethernet"}
     return [port for port in ports if port.card not in management or port.link_layer != "Ethernet"]
+
+
+def fabric_class(nodes: Iterable[Sequence[Port]]) -> PortKind:
+    """The kind of port that gives any one node the most bandwidth; of equals, the faster."""
+    totals = [
+        (kind.gbps * count, kind)
+        for ports in nodes
+        for kind, count in Counter(port.kind for port in ports if port.linked and port.usable).items()
+    ]
+    return max(totals, default=(0, PortKind(0, "")))[1]
+
+
+def is_named_exactly(port: Port, hca: str | None) -> bool:
+    """By its whole name: a prefix such as `mlx5` also takes in ports that nobody cabled."""
+    return bool(hca and not hca.startswith("^") and _named(port, "=" + hca.lstrip("=")))
 
 
 def fabric_of(ports: Sequence[Port]) -> Fabric:

@@ -26,7 +26,7 @@ model-regressed:
   action: Lower `grpo.learning_rate`. If rewards rose in training, check that the checkpoint belongs to this base model.
 category-regressed:
   severity: warn
-  summary: The trained model got better overall, and significantly worse in one category.
+  summary: The trained model got significantly worse in one category, though not overall.
   action: Read the flipped examples. Training on few kinds of problem can cost others.
 learning-not-proven:
   severity: warn

@@ -14,7 +14,8 @@ def judge_cluster(cluster: Cluster) -> Judgement:
     return Judgement(findings=findings, notes=[f"{cluster.name} runs Kubernetes {cluster.version}."])
 
 
-def judge_node_groups(groups: Sequence[NodeGroup]) -> Judgement:
+def judge_node_groups(groups: Sequence[NodeGroup], *, scheduled: bool = False) -> Judgement:
+    """A schedule meets groups that are made, scaled and deleted. EKS raises an issue where nodes fail to join."""
     findings = []
     for group in groups:
         size = f"{group.joined} of {group.desired} nodes of {group.name} have joined."
@@ -22,10 +23,13 @@ def judge_node_groups(groups: Sequence[NodeGroup]) -> Judgement:
             message = f"{group.name} is {group.status}: {'; '.join(group.issues)} {size}"
             findings.append(finding("node-group-not-active", message))
             continue
+        if scheduled and group.status in ("CREATING", "DELETING"):
+            findings.append(finding("node-group-not-active", f"{group.name} is {group.status}.", severity="warn"))
+            continue
         findings += _state("node-group-not-active", group.name, group.status, "ACTIVE")
         if group.joined < group.desired:
             # A rolling update raises the desired count before the new nodes are there.
-            severity: Severity = "warn" if group.status == "UPDATING" else "fail"
+            severity: Severity = "warn" if scheduled or group.status == "UPDATING" else "fail"
             findings.append(finding("node-count-mismatch", size, severity=severity))
     metrics = [Metric(name="nodes", value=group.joined, unit="", labels={"node_group": group.name}) for group in groups]
     return Judgement(findings=findings, metrics=metrics)

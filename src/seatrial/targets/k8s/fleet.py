@@ -95,10 +95,13 @@ class Fleet:
                 most_units[_layout(one)] = max(most_units[_layout(one)], one.offer.units + one.offer.unhealthy)
             for one in peers:
                 offer, name = one.offer, one.node.name
-                wanted = most_units[_layout(one)] if offer.mig else offer.units + offer.unhealthy
+                wanted = most_units[_layout(one)] if offer.divided else offer.units + offer.unhealthy
                 if offer.units < wanted and offer.gpus >= (self._config.nodes.gpus or most_gpus or 1):
                     message = f"{offer.units} of {wanted} {'MIG devices' if offer.mig else 'GPUs'} are allocatable."
-                    one.node.problems.append(finding("gpu-count-mismatch", message, nodes=[name], evidence=EVIDENCE))
+                    found = finding("gpu-count-mismatch", message, nodes=[name], evidence=EVIDENCE)
+                    if not (offer.mig or offer.unhealthy):
+                        found = found.model_copy(update={"confidence": "suspected"})  # it may be shared otherwise
+                    one.node.problems.append(found)
 
     def _mark_busy(self) -> None:
         with unless_denied():
@@ -136,7 +139,8 @@ def _alike(machines: Iterable[Machine]) -> list[list[Machine]]:
 
 
 def _layout(machine: Machine) -> object:
-    labels = [machine.labels.get(f"nvidia.com/{name}") for name in ("mig.config", "gpu.product", "gpu.replicas")]
+    settings = ("mig.config", "device-plugin.config", "gpu.product", "gpu.replicas")
+    labels = [machine.labels.get(f"nvidia.com/{name}") for name in settings]
     return *labels, *sorted(machine.offer.gpu_resources)
 
 

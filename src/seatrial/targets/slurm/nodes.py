@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from ...catalog import finding, table
+from ...catalog.gpus import gpu_model
 from ...catalog.instances import instance_type
 from ...config.slurm import Slurm
 from ...inventory import EVIDENCE, Node
@@ -108,6 +109,8 @@ class SlurmNode:
 
     def describe(self, switch: str | None) -> Node:
         models = [kind for kind in self.gpus.types if kind.lower() not in table("slurm")["plain_types"]]
+        # Where the GRES has no type, sites name the model in a feature.
+        models = models or [feature for feature in self.features if self.gpus.count and gpu_model(feature)][:1]
         versions = {"slurmd": self.record.get("Version"), "kernel": "".join(self.record.get("OS", "").split()[1:2])}
         return Node(
             name=self.name,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ...catalog import finding
 from ...config import Config
 from ...interrupts import run_seconds
+from ...judges.infra.peers import peers_of
 from ...parsers.slurm import Record, fold_hosts, parse_duration, parse_records
 from ...results import Finding
 from . import client
@@ -22,7 +23,7 @@ class Request:
 
 
 def plan_requests(nodes: Sequence[SlurmNode], config: Config) -> list[Request]:
-    """One, unless no one partition has all the nodes. Nodes in no partition are in none of them."""
+    """One, unless no partition has all the nodes, or shared ones differ. A node in no partition is in none."""
     partitions = parse_records(client.call("scontrol", "--all", "show", "partitions"), "PartitionName")
     partitions = [one for one in partitions if config.slurm.partition in (None, one["PartitionName"])]
     requests, left = [], list(nodes)
@@ -30,7 +31,9 @@ def plan_requests(nodes: Sequence[SlurmNode], config: Config) -> list[Request]:
         best = max(partitions, key=lambda partition: _merit(partition, left))
         partitions.remove(best)
         if members := [node for node in left if best["PartitionName"] in node.partitions]:
-            requests.append(Request([node.name for node in members], _options(members, best, config)))
+            # A shared job gets just the GPUs that it asks for, and asks the same of each node.
+            for alike in peers_of(members, lambda node: config.slurm.exclusive or node.gpus.count):
+                requests.append(Request([node.name for node in alike], _options(alike, best, config)))
             left = [node for node in left if node not in members]
     return requests
 
