@@ -38,6 +38,7 @@ def kill_rank_zero(drill):
 
 
 FAULTS = {
+    "no number after the resume": (lambda d: change(restarted(d, "step"), loss=float("nan")), "loss-not-finite"),
     "no kill": (lambda d: setattr(d, "kill", None), "fault-not-landed"),
     "the victim lives": (lambda d: setattr(d.kill, "dead", False), "fault-not-landed"),
     "the victim was no rank": (lambda d: setattr(d.kill, "pid", 1), "fault-not-landed"),

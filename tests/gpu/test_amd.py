@@ -14,6 +14,7 @@ from seatrial.judges.gpu_health import _faults
 from seatrial.judges.provider import nccl_transport
 from seatrial.judges.rvs import judge_rvs
 from seatrial.parsers.gpu_state import parse_gpu_state
+from seatrial.parsers.rvs import parse_rvs
 from seatrial.payloads import amd, gpu_state, rvs
 from seatrial.targets.local.amd import find_amd_gpus
 
@@ -166,3 +167,12 @@ def test_rccls_log_proves_the_transport():
 
     assert [found for found in nccl_transport(job("IB"), "ib") if found.severity != "warn"] == []
     assert nccl_transport(job("Socket"), "ib")[0].severity == "fail"
+
+
+def test_rvs_misses_its_target_with_a_space_before_the_colon():
+    [result] = parse_rvs("[RESULT] [2.5] [gst] gst 3254 Gflops 10 Target stress : 9000 met :FALSE\n")
+    assert not result.passed
+
+
+def test_links_that_are_all_disabled_count_as_none_up():
+    assert parse_gpu_state("amd-smi", answers(links=[{"gpu": 0, "link_status": ["X"] * 8}]))[0].links_up == 0

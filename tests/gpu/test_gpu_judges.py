@@ -385,3 +385,8 @@ def test_in_a_fleet_that_hovers_at_its_floor_only_a_straggler_is_blamed(fleet):
     for (_, event), rate in zip(fleet.survey.work.probes.find("speed"), (505, 517, 500, 300, 510, 508), strict=True):
         event["matrix"] = rate
     assert found(fleet.speed(floors={"matrix": 516})) == [("gpu-slow", "fail"), ("gpu-slow", "fail", "b")]
+
+
+def test_links_that_cannot_be_read_after_the_load_are_not_dead(fleet):
+    fleet.plant("after", links=[None] * 18)
+    assert found(fleet.health()) == [("no-evidence", "unknown")]

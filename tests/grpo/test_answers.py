@@ -73,3 +73,8 @@ def test_an_instruction_is_followed_to_the_letter():
 def test_no_reply_can_crash_the_reward(reply, answer):
     assert is_correct(reply, answer) in (True, False)
     assert not is_correct(f"{reply}\\boxed{{7}}", "8")
+
+
+@pytest.mark.parametrize(("said", "answer"), [("3*4", "34"), ("2**3", "23"), ("x = 5 or x = 7", "7")])
+def test_a_product_or_a_choice_is_no_value(said, answer):
+    assert not is_correct(f"\\boxed{{{said}}}", answer)

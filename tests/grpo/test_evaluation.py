@@ -84,3 +84,14 @@ def test_the_interval_covers_the_true_change(size, up, down):
     chance, kinds = random.Random(0), [(False, True), (True, False), (True, True)]
     intervals = [Change("", chance.choices(kinds, [up, down, 1 - up - down], k=size)).interval for _ in range(1000)]
     assert sum(low <= 100 * (up - down) <= high for low, high in intervals) >= 930
+
+
+def test_a_model_that_says_nothing_proves_nothing():
+    assert blame(judge([one | {"before": "", "after": " "} for one in answers(0, 0)])) == [
+        ("no-evidence", "unknown", [])
+    ]
+
+
+def test_a_fallen_category_is_named_when_the_whole_is_flat():
+    judged = judge(answers(0, 0), panel=answers(0, 20, 20, "fractions"))
+    assert [cause for cause, *_ in blame(judged)] == ["learning-not-proven", "category-regressed"]

@@ -148,6 +148,11 @@ def test_a_faulty_drill_does_not_pass(run, cause):
     assert [(found.cause, found.nodes) for found in judge_recovery(run, 20, Recovery()).findings] == [(cause, [])]
 
 
+def test_a_retry_whose_losses_are_no_numbers_fails():
+    resumed = drill(BEFORE, log(6, loaded=5).replace("-0.0123", "nan"))
+    assert blame(judge_recovery(resumed, 20, Recovery())) == [("loss-not-finite", "fail", [])]
+
+
 def test_the_kill_comes_once_and_only_after_a_committed_checkpoint():
     calls, saboteur = [], Saboteur("b")
     receipt = '{"event": "receipt", "pid": 22, "sent": true, "dead": true, "clock": 0}'

@@ -1,10 +1,15 @@
 import pytest
 import yaml
+from support import kube
 from support.kube import EFA, GPU, lists, node, target
 
-from seatrial.config import load_config
+from seatrial.config import Config, load_config
 from seatrial.errors import FindingsError, UsageError
+from seatrial.kuberay.existing import ExistingRayCluster
+from seatrial.kuberay.objects import ray_job
+from seatrial.targets.k8s.resources import dig
 from seatrial.targets.k8s.trouble import AT_ONCE, starting
+from seatrial.waiting import Waiter
 
 P5 = node(
     "a",
@@ -155,3 +160,30 @@ def test_only_a_pull_that_may_work_later_is_waited_for(message, hopeless):
     spec = {"nodeName": "a", "containers": [{"name": "worker", "image": "x"}]}
     trouble = starting({"metadata": {}, "spec": spec, "status": {"containerStatuses": [status]}})
     assert (trouble.cause, trouble.patience == AT_ONCE) == ("image-pull-failed", hopeless)
+
+
+@pytest.mark.parametrize(("resources", "places"), [({}, ["a", "b"]), ({"limits": {"cpu": "40"}}, [])])
+def test_rays_head_and_submitter_stay_on_the_runs_nodes_where_there_is_room(serve, resources, places):
+    serve(kube.lists(nodes=[kube.node(name) for name in "abc"]))
+    job = ray_job(kube.target(resources=resources), ["a", "b"], None, {}, {}, retries=0, seconds=60)["spec"]
+    for pod in (job["submitterPodTemplate"], job["rayClusterSpec"]["headGroupSpec"]["template"]):
+        pins = dig(pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution") or {}
+        assert [term["matchFields"][0]["values"][0] for term in pins.get("nodeSelectorTerms", [])] == places
+
+
+def test_an_existing_ray_cluster_is_its_lasting_workers_that_hold_gpus(serve):
+    def ray_pod(name, kind="worker", gpus=4, **metadata):
+        ray = {"name": "ray", "resources": {"requests": {kube.GPU: gpus}}}
+        status = {"phase": "Running", "podIP": "10.0.0.1", "conditions": [{"type": "Ready", "status": "True"}]}
+        status["containerStatuses"] = [{"name": "ray", "state": {"running": {"startedAt": "then"}}}]
+        metadata |= {"name": name, "namespace": "team", "labels": {"ray.io/node-type": kind}}
+        return {"metadata": metadata, "spec": {"nodeName": name, "containers": [ray]}, "status": status}
+
+    pods = [ray_pod("h", "head", 0), ray_pod("a"), ray_pod("b", gpus=0), ray_pod("c", deletionTimestamp="now")]
+    lists, cluster = (
+        kube.lists(nodes=list(map(kube.node, "abc")), pods=pods),
+        {"spec": {"workerGroupSpecs": [{"replicas": 2}]}},
+    )
+    serve(lambda request: (200, cluster) if "rayclusters" in request.path else lists(request))
+    target = ExistingRayCluster(Config(target="k8s", ray_cluster="ray"), "run", Waiter(lambda _: None))
+    assert list(target.inventory().by_name) == ["a"]

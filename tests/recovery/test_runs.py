@@ -146,3 +146,16 @@ def test_the_whole_matrix(tmp_path):
     impossible = {("inprocess", kind) for kind in FAULTS if kind not in ("exception", "hang")}
     everything = {(mechanism, kind) for mechanism in MECHANISMS for kind in FAULTS}
     assert statuses == {pair: "by design" if pair in impossible else "recovered" for pair in everything}
+
+
+def test_local_checkpoints_of_ranks_that_were_killed_are_removed(tmp_path):
+    folders = [tmp_path / "local" / name for name in ("a b-rank-0", "a b-rank-1", "someone-else")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/test_own.py").write_text(
+        "from seatrial.fixtures.evidence.drills import _remove_local\n"
+        f"def test_it(trial): _remove_local(trial, trial.ranks(trial.nodes()), '{tmp_path}/local/a b')"
+    )
+    assert run(tmp_path, "own", config={"device": "cpu"}).code == 0
+    assert [folder.exists() for folder in folders] == [False, False, True]

@@ -49,6 +49,7 @@ def exchange(act, between=lambda: None, **mounts):
         ("fsx disk fsx", [("storage-not-shared", "fail", ["b"])]),
         ("fsx disk", [("storage-not-shared", "fail", [])]),
         ("fsx absent fsx", [("storage-not-shared", "fail", ["b"])]),
+        ("absent disk absent", [("storage-not-usable", "unknown", [])]),
         ("absent absent", [("storage-not-usable", "unknown", [])]),
     ],
 )
@@ -103,3 +104,12 @@ def test_without_a_path_it_is_skipped_and_says_how_to_set_one(tmp_path):
     check = runs.run(tmp_path, "infra.storage", config={"device": "cpu"}).check("infra.storage")
     assert check["status"] == "skipped"
     assert "storage.path" in json.dumps(check)
+
+
+def test_nodes_that_compete_for_slow_storage_are_not_blamed():
+    writing = Job(
+        outputs=[Output(node="a", stem="a", exit_code=0, events=[{"event": "filled", "bytes": 1, "seconds": 1}])]
+    )
+    writing.outputs.append(Output(node="b", stem="b", timed_out=True))
+    judged = judge_throughput(Exchange(path="/shared", nodes=["a", "b"], writing=writing, reading=Job(outputs=[])))
+    assert ("storage-hangs", "fail", []) in verdicts(judged)

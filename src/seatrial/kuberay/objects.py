@@ -107,7 +107,7 @@ def _without_devices(
     }
     template = merge(target.pods.template(None, image, role), patch)
     template["spec"]["containers"][0]["resources"] = {"requests": dict(requests)}
-    if roomy := [worker for worker in workers if not requests_of(worker["spec"]).get("cpu")]:
+    if roomy := [worker for worker in workers if requests_of(worker["spec"]).get("cpu", 0) <= 1]:
         beside = {key: roomy[0]["spec"].get(key) for key in ("affinity", "tolerations")}
         template = merge(template, {"spec": beside})
         _pins(template)["nodeSelectorTerms"] = [pin for one in roomy for pin in _pins(one)["nodeSelectorTerms"]]
