@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest tests -n 2 --dist loadgroup -rfEs
 # Without bytecode, every process of a run would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -10,10 +11,10 @@ run: install
 	$(BIN)/seatrial run --target local $(ARGS)
 
 test: install
-	$(BIN)/pytest tests -m "not extended" -rs $(ARGS)
+	$(PYTEST) -m "not extended" $(ARGS)
 
 test-all: install
-	$(BIN)/pytest tests -rs $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
